@@ -1,0 +1,49 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// GateRemoval holds a withdrawal from more clusters than a Placement's
+// removalLimit, or a selection that shrinks to no cluster.
+const GateRemoval = "removal"
+
+// Approval opens one gate for one plan of one Placement. It cannot come from
+// git, so the right to approve is apart from the right to push.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=pennant
+// +kubebuilder:printcolumn:name="Placement",type=string,JSONPath=`.spec.placementRef.name`
+// +kubebuilder:printcolumn:name="Gate",type=string,JSONPath=`.spec.gate`
+// +kubebuilder:printcolumn:name="Plan",type=string,JSONPath=`.spec.planDigest`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Approval struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec says what is approved.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="an Approval cannot be changed: create another"
+	Spec ApprovalSpec `json:"spec"`
+}
+
+// ApprovalSpec says what is approved. The Placement's status.pendingApproval
+// gives the gate and the digest.
+type ApprovalSpec struct {
+	// PlacementRef is the Placement whose change is held.
+	PlacementRef LocalReference `json:"placementRef"`
+
+	// Gate is what holds the change.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	Gate string `json:"gate"`
+
+	// PlanDigest identifies the held change.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	PlanDigest string `json:"planDigest"`
+}
+
+// ApprovalList is a list of Approvals.
+// +kubebuilder:object:root=true
+type ApprovalList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Approval `json:"items"`
+}

@@ -1,0 +1,101 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Bundle is what the hub has signed for one Placement and one cluster. It names
+// its content by digest: the content itself is in the bundle store.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=pennant
+// +kubebuilder:selectablefield:JSONPath=`.spec.cluster`
+// +kubebuilder:selectablefield:JSONPath=`.spec.placement`
+// +kubebuilder:printcolumn:name="Placement",type=string,JSONPath=`.spec.placement`
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.cluster`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=`.status.revision`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Bundle struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is written by the hub's planner.
+	Spec BundleSpec `json:"spec"`
+	// Status is the agent's report.
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status BundleStatus `json:"status,omitzero"`
+}
+
+// BundleSpec is a signed statement and its address. Only the statement is
+// trusted: the other fields just route it.
+type BundleSpec struct {
+	// Placement is the name of the Placement, in this namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Placement string `json:"placement"`
+
+	// Cluster is the name of the SpokeCluster.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=55
+	Cluster string `json:"cluster"`
+
+	// Envelope is a DSSE envelope, as JSON text, around an in-toto statement.
+	// +kubebuilder:validation:MaxLength=524288
+	Envelope string `json:"envelope"`
+}
+
+// BundleStatus is an agent's report on a Bundle.
+type BundleStatus struct {
+	Observed `json:",inline"`
+
+	// Sequence is the highest sequence that the agent has accepted.
+	// +optional
+	Sequence int64 `json:"sequence,omitempty"`
+
+	// Revision is the source revision of that accepted statement.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// Objects counts its objects by health.
+	// +optional
+	Objects ObjectCounts `json:"objects"`
+}
+
+// ObjectCounts counts objects by health. Terminating counts as progressing.
+type ObjectCounts struct {
+	// Total is the number of objects.
+	Total int32 `json:"total"`
+	// Healthy objects have reached their desired state.
+	Healthy int32 `json:"healthy"`
+	// Progressing objects are on their way.
+	Progressing int32 `json:"progressing"`
+	// Failed objects will not get there unaided.
+	Failed int32 `json:"failed"`
+	// Unknown objects could not be judged.
+	Unknown int32 `json:"unknown"`
+}
+
+// Add counts one object.
+func (c *ObjectCounts) Add(health Health) {
+	c.Total++
+	switch health {
+	case HealthHealthy:
+		c.Healthy++
+	case HealthProgressing, HealthTerminating:
+		c.Progressing++
+	case HealthFailed:
+		c.Failed++
+	default:
+		c.Unknown++
+	}
+}
+
+// BundleList is a list of Bundles.
+// +kubebuilder:object:root=true
+type BundleList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Bundle `json:"items"`
+}

@@ -1,0 +1,68 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Condition types. Ready, Reconciling and Stalled follow kstatus.
+const (
+	ConditionReady       = "Ready"
+	ConditionReconciling = "Reconciling"
+	ConditionStalled     = "Stalled"
+	// ConditionJoined is true once a SpokeCluster has a SpokeIdentity.
+	ConditionJoined = "Joined"
+	// ConditionConnected is true while a SpokeCluster's agent holds a connection.
+	ConditionConnected = "Connected"
+	// ConditionTruncated is true when a size or count limit cut a projection short.
+	ConditionTruncated = "Truncated"
+)
+
+// Reasons of a Bundle's and an AppliedBundle's Ready condition.
+const (
+	ReasonHealthy     = "Healthy"
+	ReasonProgressing = "Progressing"
+	ReasonUnhealthy   = "Unhealthy"
+	ReasonApplyFailed = "ApplyFailed"
+	ReasonPruneFailed = "PruneFailed"
+	ReasonConflict    = "Conflict"
+	ReasonWithdrawn   = "Withdrawn"
+	ReasonSuspended   = "Suspended"
+	// ReasonOffline marks status that is Unknown because its cluster is silent.
+	ReasonOffline = "ClusterOffline"
+)
+
+// Reasons for which an agent refuses a bundle and keeps what it runs.
+const (
+	ReasonBadSignature   = "BadSignature"
+	ReasonBadStatement   = "BadStatement"
+	ReasonWrongCluster   = "WrongCluster"
+	ReasonWrongPlacement = "WrongPlacement"
+	ReasonStaleSequence  = "StaleSequence"
+	ReasonLayerMissing   = "LayerMissing"
+	ReasonLayerCorrupt   = "LayerCorrupt"
+)
+
+// Observed is the part of status that all kinds share.
+type Observed struct {
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Conditions are the object's current conditions.
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Health is the verdict on an object, judged on its spoke.
+// +kubebuilder:validation:Enum=Healthy;Progressing;Failed;Terminating;Unknown
+type Health string
+
+// The verdicts.
+const (
+	HealthHealthy     Health = "Healthy"
+	HealthProgressing Health = "Progressing"
+	HealthFailed      Health = "Failed"
+	HealthTerminating Health = "Terminating"
+	HealthUnknown     Health = "Unknown"
+)

@@ -1,0 +1,46 @@
+package v1alpha1
+
+// Namespaces with a fixed role.
+const (
+	// HubNamespace is where pennant-hub runs and keeps its keys.
+	HubNamespace = "pennant-system"
+	// AgentNamespace is where pennant-agent runs and keeps its keys.
+	AgentNamespace = "pennant-agent"
+	// FleetNamespace is the administrators' namespace on the hub.
+	FleetNamespace = "fleet"
+)
+
+// Labels that Pennant sets.
+const (
+	// LabelPlacement names the Placement behind a Bundle or a delivered object.
+	LabelPlacement = "pennant.dev/placement"
+	// LabelPlacementNamespace is that Placement's hub namespace, on a delivered object.
+	LabelPlacementNamespace = "pennant.dev/placement-namespace"
+	// LabelCluster names the cluster that a hub object is about.
+	LabelCluster = "pennant.dev/cluster"
+	// LabelProjection names the Projection behind a ProjectedStatus.
+	LabelProjection = "pennant.dev/projection"
+	// LabelKind is the kind of the object that a ProjectedStatus mirrors.
+	LabelKind = "pennant.dev/kind"
+	// LabelFleet names the Fleet that syncs a hub object from git.
+	LabelFleet = "pennant.dev/fleet"
+	// LabelFleetNamespace is that Fleet's namespace.
+	LabelFleetNamespace = "pennant.dev/fleet-namespace"
+)
+
+// Annotations that users set on delivered objects.
+const (
+	// AnnotationSubstitute set to "false" leaves the object's ${{ }} alone.
+	AnnotationSubstitute = "pennant.dev/substitute"
+	// AnnotationPrune is "never" or "always". Namespaces, CRDs, PVs and PVCs default to "never".
+	AnnotationPrune = "pennant.dev/prune"
+	// AnnotationRecreate set to "true" deletes and creates the object when an
+	// immutable field changes. It is the default for Jobs.
+	AnnotationRecreate = "pennant.dev/recreate"
+	// AnnotationHealth set to "ignore" keeps the object out of its bundle's health.
+	AnnotationHealth = "pennant.dev/health"
+)
+
+// AnnotationRevision is set by the agent on a delivered object: the source
+// revision that last changed it.
+const AnnotationRevision = "pennant.dev/revision"

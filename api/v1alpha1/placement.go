@@ -1,0 +1,188 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Placement renders a template for each selected cluster and delivers it there.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=pennant
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="the name is used as a label value, so it may have at most 63 characters"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Selected",type=integer,JSONPath=`.status.clusters.selected`
+// +kubebuilder:printcolumn:name="Healthy",type=integer,JSONPath=`.status.clusters.ready`
+// +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.clusters.failed`
+// +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=`.status.lastAttemptedRevision`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Placement struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec says what goes where.
+	Spec PlacementSpec `json:"spec"`
+	// Status sums up the selected clusters.
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status PlacementStatus `json:"status,omitzero"`
+}
+
+// PlacementSpec says what goes to which clusters.
+type PlacementSpec struct {
+	// SourceRef is the repository that holds the template. If omitted, it is the
+	// commit of the Fleet that manages this Placement.
+	// +optional
+	SourceRef *SourceReference `json:"sourceRef,omitempty"`
+
+	// Clusters selects where the template goes.
+	Clusters ClusterSelection `json:"clusters"`
+
+	// Template is what to render. Its strings may hold expressions.
+	Template Template `json:"template"`
+
+	// Values are read by expressions as values. Their strings may hold
+	// expressions over cluster.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Values *runtime.RawExtension `json:"values,omitempty"`
+
+	// Overrides change values and add patches for some clusters, in order.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	Overrides []Override `json:"overrides,omitempty"`
+
+	// EmptyPolicy says what a template that renders nothing means. Hold keeps
+	// what the clusters run; Prune removes it.
+	// +kubebuilder:default=Hold
+	// +optional
+	EmptyPolicy EmptyPolicy `json:"emptyPolicy,omitempty"`
+
+	// DeletionPolicy says what happens on a cluster that the Placement leaves.
+	// Delete removes its objects; Orphan leaves them running, unmanaged.
+	// +kubebuilder:default=Delete
+	// +optional
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// RemovalLimit is the most clusters that one change may withdraw from
+	// without an Approval.
+	// +kubebuilder:default=10
+	// +kubebuilder:validation:Minimum=0
+	// +optional
+	RemovalLimit *int32 `json:"removalLimit,omitempty"`
+
+	// Suspend freezes the Placement: nothing new is delivered or withdrawn.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// DefaultRemovalLimit is the removalLimit of a Placement that sets none.
+const DefaultRemovalLimit = 10
+
+// EmptyPolicy says what a template that renders nothing means.
+// +kubebuilder:validation:Enum=Hold;Prune
+type EmptyPolicy string
+
+// The empty policies.
+const (
+	EmptyHold  EmptyPolicy = "Hold"
+	EmptyPrune EmptyPolicy = "Prune"
+)
+
+// DeletionPolicy says what happens on a cluster that a Placement leaves.
+// +kubebuilder:validation:Enum=Delete;Orphan
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	DeletionDelete DeletionPolicy = "Delete"
+	DeletionOrphan DeletionPolicy = "Orphan"
+)
+
+// Override changes a Placement for the clusters that match its selector.
+type Override struct {
+	// Selector matches the labels of SpokeClusters.
+	Selector metav1.LabelSelector `json:"selector"`
+
+	// Values are merged over the Placement's: maps merge, lists replace.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Values *runtime.RawExtension `json:"values,omitempty"`
+
+	// Patches are applied after the template's own.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Patches []Patch `json:"patches,omitempty"`
+}
+
+// PlacementStatus sums up a Placement's clusters.
+type PlacementStatus struct {
+	Observed `json:",inline"`
+
+	// LastAttemptedRevision is the source revision that was last planned.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	LastAttemptedRevision string `json:"lastAttemptedRevision,omitempty"`
+
+	// LastReadyRevision is the last source revision at which it was Ready.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	LastReadyRevision string `json:"lastReadyRevision,omitempty"`
+
+	// LastFleetRevision is the commit of the managing Fleet from which this spec
+	// and the clusters' labels were last planned.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	LastFleetRevision string `json:"lastFleetRevision,omitempty"`
+
+	// Clusters counts the selected clusters by state.
+	// +optional
+	Clusters ClusterCounts `json:"clusters"`
+
+	// Problems is a sample of the clusters that are not ready, failures first.
+	// +listType=map
+	// +listMapKey=cluster
+	// +kubebuilder:validation:MaxItems=10
+	// +optional
+	Problems []ClusterProblem `json:"problems,omitempty"`
+
+	// PendingApproval is set while a change waits for an Approval.
+	// +optional
+	PendingApproval *PendingApproval `json:"pendingApproval,omitempty"`
+}
+
+// ClusterCounts counts a Placement's clusters by state.
+type ClusterCounts struct {
+	// Selected is the number of clusters that the Placement selects.
+	Selected int32 `json:"selected"`
+	// Updated clusters have accepted the current content.
+	Updated int32 `json:"updated"`
+	// Ready clusters are healthy at the current content.
+	Ready int32 `json:"ready"`
+	// Failed clusters could not render, verify or apply it, or it is unhealthy there.
+	Failed int32 `json:"failed"`
+	// Unknown clusters are offline or have not joined.
+	Unknown int32 `json:"unknown"`
+}
+
+// PendingApproval is what an Approval must name to let a held change through.
+type PendingApproval struct {
+	// Gate is what holds the change.
+	// +kubebuilder:validation:MaxLength=128
+	Gate string `json:"gate"`
+
+	// PlanDigest identifies the held change.
+	// +kubebuilder:validation:MaxLength=128
+	PlanDigest string `json:"planDigest"`
+}
+
+// PlacementList is a list of Placements.
+// +kubebuilder:object:root=true
+type PlacementList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Placement `json:"items"`
+}

@@ -1,0 +1,104 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Projection mirrors the status of objects on spokes into ProjectedStatuses.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=pennant
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="the name is used as a label value, so it may have at most 63 characters"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Objects",type=integer,JSONPath=`.status.objects.total`
+// +kubebuilder:printcolumn:name="Healthy",type=integer,JSONPath=`.status.objects.healthy`
+// +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.objects.failed`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Projection struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec says which objects to mirror.
+	Spec ProjectionSpec `json:"spec"`
+	// Status sums them up.
+	// +kubebuilder:default={observedGeneration:-1}
+	// +optional
+	Status ProjectionStatus `json:"status,omitzero"`
+}
+
+// ProjectionSpec says which objects to mirror.
+// +kubebuilder:validation:XValidation:rule="has(self.placementRef) != has(self.clusters)",message="set exactly one of placementRef and clusters"
+type ProjectionSpec struct {
+	// PlacementRef mirrors only what this Placement delivered, on its clusters.
+	// +optional
+	PlacementRef *LocalReference `json:"placementRef,omitempty"`
+
+	// Clusters mirrors any matching object on these clusters, whoever made it.
+	// +optional
+	Clusters *ClusterSelection `json:"clusters,omitempty"`
+
+	// Resources are the objects to mirror.
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	Resources []ProjectedResource `json:"resources"`
+
+	// MaxObjects is the most objects mirrored from one cluster. Beyond it, the
+	// Projection has the condition Truncated.
+	// +kubebuilder:default=1000
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10000
+	// +optional
+	MaxObjects int32 `json:"maxObjects,omitempty"`
+}
+
+// ProjectedResource selects objects of one kind.
+type ProjectedResource struct {
+	// APIVersion of the objects, such as batch/v1.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
+	APIVersion string `json:"apiVersion"`
+
+	// Kind of the objects, such as Job.
+	// +kubebuilder:validation:Pattern=`^[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?$`
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+
+	// Namespace limits them to one namespace.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+
+	// Name limits them to one name.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// Selector limits them by label.
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+}
+
+// ProjectionStatus sums up a Projection's objects.
+type ProjectionStatus struct {
+	Observed `json:",inline"`
+
+	// Objects counts the ProjectedStatuses by health.
+	// +optional
+	Objects ObjectCounts `json:"objects"`
+
+	// Problems is a sample of the clusters that cannot mirror everything asked.
+	// The gateway writes it from the agents' reports.
+	// +listType=map
+	// +listMapKey=cluster
+	// +kubebuilder:validation:MaxItems=10
+	// +optional
+	Problems []ClusterProblem `json:"problems,omitempty"`
+}
+
+// ProjectionList is a list of Projections.
+// +kubebuilder:object:root=true
+type ProjectionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Projection `json:"items"`
+}

@@ -1,0 +1,43 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// SpokeIdentity binds a cluster's name to one cluster and its agent's keys. The
+// hub writes it when the agent joins. Deleting it revokes the agent.
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=pennant
+// +kubebuilder:printcolumn:name="Cluster UID",type=string,JSONPath=`.spec.clusterUID`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type SpokeIdentity struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec pins the cluster and its keys.
+	Spec SpokeIdentitySpec `json:"spec"`
+}
+
+// SpokeIdentitySpec pins a cluster and its public keys.
+type SpokeIdentitySpec struct {
+	// ClusterUID is the UID of the spoke's kube-system namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=128
+	ClusterUID string `json:"clusterUID"`
+
+	// PublicKey is the key, in PEM, with which the agent authenticates.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1024
+	PublicKey string `json:"publicKey"`
+
+	// EncryptionKey is the age recipient to which the cluster's Secrets are encrypted.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	EncryptionKey string `json:"encryptionKey"`
+}
+
+// SpokeIdentityList is a list of SpokeIdentities.
+// +kubebuilder:object:root=true
+type SpokeIdentityList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []SpokeIdentity `json:"items"`
+}

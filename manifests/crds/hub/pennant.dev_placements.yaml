@@ -1,0 +1,565 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: placements.pennant.dev
+spec:
+  group: pennant.dev
+  names:
+    categories:
+    - pennant
+    kind: Placement
+    listKind: PlacementList
+    plural: placements
+    singular: placement
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.clusters.selected
+      name: Selected
+      type: integer
+    - jsonPath: .status.clusters.ready
+      name: Healthy
+      type: integer
+    - jsonPath: .status.clusters.failed
+      name: Failed
+      type: integer
+    - jsonPath: .status.lastAttemptedRevision
+      name: Revision
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Placement renders a template for each selected cluster and delivers
+          it there.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says what goes where.
+            properties:
+              clusters:
+                description: Clusters selects where the template goes.
+                properties:
+                  all:
+                    description: |-
+                      All selects every cluster. An empty selector is refused, so that a slip
+                      cannot mean the whole fleet.
+                    type: boolean
+                  names:
+                    description: Names lists SpokeClusters by name.
+                    items:
+                      maxLength: 55
+                      type: string
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                  selector:
+                    description: Selector matches the labels of SpokeClusters.
+                    properties:
+                      matchExpressions:
+                        description: matchExpressions is a list of label selector
+                          requirements. The requirements are ANDed.
+                        items:
+                          description: |-
+                            A label selector requirement is a selector that contains values, a key, and an operator that
+                            relates the key and values.
+                          properties:
+                            key:
+                              description: key is the label key that the selector
+                                applies to.
+                              type: string
+                            operator:
+                              description: |-
+                                operator represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists and DoesNotExist.
+                              type: string
+                            values:
+                              description: |-
+                                values is an array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. This array is replaced during a strategic
+                                merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: |-
+                          matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                          map is equivalent to an element of matchExpressions, whose key field is "key", the
+                          operator is "In", and the values array contains only "value". The requirements are ANDed.
+                        type: object
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'an empty selector is refused: write all: true to select
+                        every cluster'
+                      rule: (has(self.matchLabels) && size(self.matchLabels) > 0)
+                        || (has(self.matchExpressions) && size(self.matchExpressions)
+                        > 0)
+                type: object
+                x-kubernetes-validations:
+                - message: 'select clusters with selector or names, or write all:
+                    true'
+                  rule: (has(self.all) && self.all) || has(self.selector) || has(self.names)
+              deletionPolicy:
+                default: Delete
+                description: |-
+                  DeletionPolicy says what happens on a cluster that the Placement leaves.
+                  Delete removes its objects; Orphan leaves them running, unmanaged.
+                enum:
+                - Delete
+                - Orphan
+                type: string
+              emptyPolicy:
+                default: Hold
+                description: |-
+                  EmptyPolicy says what a template that renders nothing means. Hold keeps
+                  what the clusters run; Prune removes it.
+                enum:
+                - Hold
+                - Prune
+                type: string
+              overrides:
+                description: Overrides change values and add patches for some clusters,
+                  in order.
+                items:
+                  description: Override changes a Placement for the clusters that
+                    match its selector.
+                  properties:
+                    patches:
+                      description: Patches are applied after the template's own.
+                      items:
+                        description: Patch is an inline kustomize patch.
+                        properties:
+                          patch:
+                            description: Patch is a strategic merge patch or a JSON
+                              6902 patch, as YAML or JSON text.
+                            maxLength: 65536
+                            minLength: 1
+                            type: string
+                          target:
+                            description: |-
+                              Target selects the objects to patch. A strategic merge patch that names
+                              its object needs none.
+                            properties:
+                              annotationSelector:
+                                description: AnnotationSelector matches annotations,
+                                  in kubectl's syntax.
+                                maxLength: 1024
+                                type: string
+                              group:
+                                description: Group is the API group.
+                                maxLength: 253
+                                type: string
+                              kind:
+                                description: Kind is the kind.
+                                maxLength: 253
+                                type: string
+                              labelSelector:
+                                description: LabelSelector matches labels, in kubectl's
+                                  syntax.
+                                maxLength: 1024
+                                type: string
+                              name:
+                                description: Name is a regular expression over the
+                                  name.
+                                maxLength: 1024
+                                type: string
+                              namespace:
+                                description: Namespace is a regular expression over
+                                  the namespace.
+                                maxLength: 1024
+                                type: string
+                              version:
+                                description: Version is the API version.
+                                maxLength: 253
+                                type: string
+                            type: object
+                        required:
+                        - patch
+                        type: object
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    selector:
+                      description: Selector matches the labels of SpokeClusters.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    values:
+                      description: 'Values are merged over the Placement''s: maps
+                        merge, lists replace.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - selector
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+              removalLimit:
+                default: 10
+                description: |-
+                  RemovalLimit is the most clusters that one change may withdraw from
+                  without an Approval.
+                format: int32
+                minimum: 0
+                type: integer
+              sourceRef:
+                description: |-
+                  SourceRef is the repository that holds the template. If omitted, it is the
+                  commit of the Fleet that manages this Placement.
+                properties:
+                  kind:
+                    description: Kind of the source.
+                    enum:
+                    - GitRepository
+                    type: string
+                  name:
+                    description: Name of the source.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              suspend:
+                description: 'Suspend freezes the Placement: nothing new is delivered
+                  or withdrawn.'
+                type: boolean
+              template:
+                description: Template is what to render. Its strings may hold expressions.
+                properties:
+                  defaultNamespace:
+                    description: |-
+                      DefaultNamespace is given to namespaced objects that name none, and is
+                      created if missing. Without it they go to the namespace "default".
+                    maxLength: 1024
+                    type: string
+                  patches:
+                    description: Patches are kustomize patches, applied to what the
+                      path holds.
+                    items:
+                      description: Patch is an inline kustomize patch.
+                      properties:
+                        patch:
+                          description: Patch is a strategic merge patch or a JSON
+                            6902 patch, as YAML or JSON text.
+                          maxLength: 65536
+                          minLength: 1
+                          type: string
+                        target:
+                          description: |-
+                            Target selects the objects to patch. A strategic merge patch that names
+                            its object needs none.
+                          properties:
+                            annotationSelector:
+                              description: AnnotationSelector matches annotations,
+                                in kubectl's syntax.
+                              maxLength: 1024
+                              type: string
+                            group:
+                              description: Group is the API group.
+                              maxLength: 253
+                              type: string
+                            kind:
+                              description: Kind is the kind.
+                              maxLength: 253
+                              type: string
+                            labelSelector:
+                              description: LabelSelector matches labels, in kubectl's
+                                syntax.
+                              maxLength: 1024
+                              type: string
+                            name:
+                              description: Name is a regular expression over the name.
+                              maxLength: 1024
+                              type: string
+                            namespace:
+                              description: Namespace is a regular expression over
+                                the namespace.
+                              maxLength: 1024
+                              type: string
+                            version:
+                              description: Version is the API version.
+                              maxLength: 253
+                              type: string
+                          type: object
+                      required:
+                      - patch
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  path:
+                    description: |-
+                      Path is a folder, from the repository's root, with a kustomization or
+                      plain manifests.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                required:
+                - path
+                type: object
+              values:
+                description: |-
+                  Values are read by expressions as values. Their strings may hold
+                  expressions over cluster.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            required:
+            - clusters
+            - template
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Status sums up the selected clusters.
+            properties:
+              clusters:
+                description: Clusters counts the selected clusters by state.
+                properties:
+                  failed:
+                    description: Failed clusters could not render, verify or apply
+                      it, or it is unhealthy there.
+                    format: int32
+                    type: integer
+                  ready:
+                    description: Ready clusters are healthy at the current content.
+                    format: int32
+                    type: integer
+                  selected:
+                    description: Selected is the number of clusters that the Placement
+                      selects.
+                    format: int32
+                    type: integer
+                  unknown:
+                    description: Unknown clusters are offline or have not joined.
+                    format: int32
+                    type: integer
+                  updated:
+                    description: Updated clusters have accepted the current content.
+                    format: int32
+                    type: integer
+                required:
+                - failed
+                - ready
+                - selected
+                - unknown
+                - updated
+                type: object
+              conditions:
+                description: Conditions are the object's current conditions.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastAttemptedRevision:
+                description: LastAttemptedRevision is the source revision that was
+                  last planned.
+                maxLength: 512
+                type: string
+              lastFleetRevision:
+                description: |-
+                  LastFleetRevision is the commit of the managing Fleet from which this spec
+                  and the clusters' labels were last planned.
+                maxLength: 512
+                type: string
+              lastReadyRevision:
+                description: LastReadyRevision is the last source revision at which
+                  it was Ready.
+                maxLength: 512
+                type: string
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              pendingApproval:
+                description: PendingApproval is set while a change waits for an Approval.
+                properties:
+                  gate:
+                    description: Gate is what holds the change.
+                    maxLength: 128
+                    type: string
+                  planDigest:
+                    description: PlanDigest identifies the held change.
+                    maxLength: 128
+                    type: string
+                required:
+                - gate
+                - planDigest
+                type: object
+              problems:
+                description: Problems is a sample of the clusters that are not ready,
+                  failures first.
+                items:
+                  description: ClusterProblem says what is wrong on one cluster.
+                  properties:
+                    cluster:
+                      description: Cluster is the SpokeCluster's name.
+                      maxLength: 55
+                      type: string
+                    message:
+                      description: Message explains the cause.
+                      maxLength: 2048
+                      type: string
+                    reason:
+                      description: Reason is the cause in one word.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - cluster
+                  - reason
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-map-keys:
+                - cluster
+                x-kubernetes-list-type: map
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name is used as a label value, so it may have at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

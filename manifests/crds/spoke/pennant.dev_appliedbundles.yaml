@@ -1,0 +1,227 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: appliedbundles.pennant.dev
+spec:
+  group: pennant.dev
+  names:
+    categories:
+    - pennant
+    kind: AppliedBundle
+    listKind: AppliedBundleList
+    plural: appliedbundles
+    singular: appliedbundle
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.objects.total
+      name: Objects
+      type: integer
+    - jsonPath: .status.revision
+      name: Revision
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          AppliedBundle is an agent's record, on the spoke, of one Placement: the last
+          envelope that it accepted and the objects that it made. It is named
+          <namespace>.<placement>, and stays after a withdrawal so that an older bundle
+          cannot be replayed. Deleting it deletes no workload.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec is written before anything is applied.
+            properties:
+              envelope:
+                description: Envelope is the last DSSE envelope that the agent accepted.
+                maxLength: 524288
+                type: string
+              inventory:
+                description: |-
+                  Inventory lists every object that the agent may have made for the
+                  Placement. Nothing outside it is ever pruned.
+                items:
+                  description: ObjectReference identifies an object on a spoke.
+                  properties:
+                    apiVersion:
+                      description: APIVersion of the object.
+                      maxLength: 317
+                      type: string
+                    kind:
+                      description: Kind of the object.
+                      maxLength: 63
+                      type: string
+                    name:
+                      description: Name of the object.
+                      maxLength: 1024
+                      type: string
+                    namespace:
+                      description: Namespace of the object; empty if it is cluster-scoped.
+                      maxLength: 63
+                      type: string
+                    uid:
+                      description: UID of the object on the spoke.
+                      maxLength: 128
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                maxItems: 10000
+                type: array
+                x-kubernetes-list-type: atomic
+              suspend:
+                description: Suspend lets an operator of the spoke pause this Placement
+                  there.
+                type: boolean
+            required:
+            - envelope
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Status is the outcome.
+            properties:
+              conditions:
+                description: Conditions are the object's current conditions.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              objects:
+                description: Objects counts its objects by health.
+                properties:
+                  failed:
+                    description: Failed objects will not get there unaided.
+                    format: int32
+                    type: integer
+                  healthy:
+                    description: Healthy objects have reached their desired state.
+                    format: int32
+                    type: integer
+                  progressing:
+                    description: Progressing objects are on their way.
+                    format: int32
+                    type: integer
+                  total:
+                    description: Total is the number of objects.
+                    format: int32
+                    type: integer
+                  unknown:
+                    description: Unknown objects could not be judged.
+                    format: int32
+                    type: integer
+                required:
+                - failed
+                - healthy
+                - progressing
+                - total
+                - unknown
+                type: object
+              observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              revision:
+                description: Revision is the source revision of that accepted statement.
+                maxLength: 512
+                type: string
+              sequence:
+                description: Sequence is the highest sequence that the agent has accepted.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
