@@ -1,0 +1,46 @@
+version: "2"
+run:
+  allow-serial-runners: true
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nilerr, nolintlint, unconvert, usetesting]
+  settings:
+    misspell:
+      ignore-rules: [cancelled]
+    depguard:
+      # Imports run one way, and hub and spoke code never meet.
+      rules:
+        api:
+          files: ["**/api/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, k8s.io/apimachinery]
+        libraries:
+          files: ["**/sources/**", "**/renderer/**", "**/projection/**", "**/internal/**", "!**/controllers/**", "!**/internal/hub/**", "!**/internal/agent/**", "!$test"]
+          deny:
+            - {pkg: pennant.dev/pennant/controllers, desc: only the programs wire controllers up}
+        hub:
+          files: ["**/controllers/hub/**", "**/internal/gateway/**", "**/internal/hub/**", "!$test"]
+          deny:
+            - {pkg: pennant.dev/pennant/controllers/spoke, desc: spoke code}
+            - {pkg: pennant.dev/pennant/internal/apply, desc: spoke code}
+            - {pkg: pennant.dev/pennant/internal/hubclient, desc: spoke code}
+            - {pkg: pennant.dev/pennant/projection/watch, desc: spoke code}
+        gateway:
+          files: ["**/internal/gateway/**", "!$test"]
+          deny:
+            - {pkg: pennant.dev/pennant/internal/plan, desc: the gateway never plans}
+        spoke:
+          files: ["**/controllers/spoke/**", "**/internal/agent/**", "**/internal/apply/**", "**/internal/hubclient/**", "**/projection/watch/**", "!$test"]
+          deny:
+            - {pkg: pennant.dev/pennant/controllers/hub, desc: hub code}
+            - {pkg: pennant.dev/pennant/internal/gateway, desc: hub code}
+            - {pkg: pennant.dev/pennant/sources, desc: the agent fetches no source}
+            - {pkg: pennant.dev/pennant/renderer, desc: the agent renders nothing}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: it would double the agent's memory}
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [pennant.dev/pennant]
