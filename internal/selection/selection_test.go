@@ -1,0 +1,64 @@
+package selection_test
+
+import (
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/selection"
+)
+
+func TestPartsOfASelectionAreANDed(t *testing.T) {
+	prod := &metav1.LabelSelector{MatchLabels: map[string]string{"env": "prod"}}
+	clusters := []*v1alpha1.SpokeCluster{
+		{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: map[string]string{"env": "prod"}}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "b", Labels: map[string]string{"env": "prod"}}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "c"}},
+	}
+	for name, test := range map[string]struct {
+		selection v1alpha1.ClusterSelection
+		want      []string
+	}{
+		"all":                {v1alpha1.ClusterSelection{All: true}, []string{"a", "b", "c"}},
+		"selector":           {v1alpha1.ClusterSelection{Selector: prod}, []string{"a", "b"}},
+		"names":              {v1alpha1.ClusterSelection{Names: []string{"b", "c"}}, []string{"b", "c"}},
+		"selector and names": {v1alpha1.ClusterSelection{Selector: prod, Names: []string{"b", "c"}}, []string{"b"}},
+		"all and selector":   {v1alpha1.ClusterSelection{All: true, Selector: prod}, []string{"a", "b"}},
+	} {
+		selector, err := selection.Compile(test.selection)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		var got []string
+		for _, cluster := range clusters {
+			if selector.Matches(cluster) {
+				got = append(got, cluster.Name)
+			}
+		}
+		if !slices.Equal(got, test.want) {
+			t.Errorf("%s: selected %v, want %v", name, got, test.want)
+		}
+	}
+}
+
+func TestASlipNeverSelectsTheWholeFleet(t *testing.T) {
+	for name, slip := range map[string]v1alpha1.ClusterSelection{
+		"nothing":        {},
+		"empty selector": {All: true, Selector: &metav1.LabelSelector{}},
+		"empty names":    {Names: []string{}},
+		"bad operator":   {Selector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "a", Operator: "Near"}}}},
+	} {
+		selector, err := selection.Compile(slip)
+		if err == nil || selector.Matches(&v1alpha1.SpokeCluster{}) {
+			t.Errorf("%s: got error %v, and the selector must match nothing", name, err)
+		}
+	}
+}
+
+func TestOnlyTheFleetNamespaceIsGranted(t *testing.T) {
+	if !selection.Granted("fleet") || selection.Granted("team-a") || selection.Granted("") {
+		t.Error("want a grant for fleet and no other namespace")
+	}
+}
