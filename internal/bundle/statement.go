@@ -1,0 +1,109 @@
+// Package bundle is the format of what the hub signs and an agent verifies: a
+// DSSE envelope around an in-toto statement, and the layers that it names.
+package bundle
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"regexp"
+)
+
+// Limits on one bundle. The hub refuses to pack more, and an agent to unpack more.
+const (
+	// MaxObjects leaves room in an AppliedBundle for the inventory of two bundles.
+	MaxObjects = 5000
+	// MaxContentBytes bounds the objects' JSON, all layers together.
+	MaxContentBytes = 64 << 20
+)
+
+// Action is what a statement tells an agent to do.
+type Action string
+
+const (
+	// Apply applies the layers' objects and prunes the Placement's others.
+	Apply Action = "apply"
+	// Withdraw prunes all of the Placement's objects.
+	Withdraw Action = "withdraw"
+	// Orphan leaves the Placement's objects running, and forgets them.
+	Orphan Action = "orphan"
+)
+
+// Statement is the signed predicate: everything that steers an apply. A reader
+// refuses a field that it does not know, so a new one must be omitted when it
+// has its default.
+type Statement struct {
+	Cluster   Cluster   `json:"cluster"`
+	Placement Placement `json:"placement"`
+	// Sequence rises with each statement for this cluster and Placement.
+	Sequence int64 `json:"sequence"`
+	// Revision is the source revision at which the content last changed.
+	Revision string `json:"revision,omitempty"`
+	Action   Action `json:"action"`
+	// ContentID is equal for equal content, which encrypted layers are not. It is
+	// keyed, so that it cannot be used to guess a Secret. Only the hub reads it.
+	ContentID        string  `json:"contentID,omitempty"`
+	Layers           []Layer `json:"layers,omitempty"`
+	Objects          int     `json:"objects"`
+	DefaultNamespace string  `json:"defaultNamespace,omitempty"`
+}
+
+// Cluster names the one cluster that may accept a statement.
+type Cluster struct {
+	Name string `json:"name"`
+	// UID is that of its kube-system namespace.
+	UID string `json:"uid"`
+}
+
+// Placement names a Placement on the hub.
+type Placement struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+func (p Placement) String() string { return p.Namespace + "/" + p.Name }
+
+// Layer describes a stored blob: objects as lines of JSON, compressed with zstd.
+type Layer struct {
+	Digest string `json:"digest"`
+	Size   int64  `json:"size"`
+	// Encrypted layers are then encrypted with age, to the cluster's key.
+	Encrypted bool `json:"encrypted,omitempty"`
+}
+
+// Digest returns the "sha256:…" digest by which layers and envelopes are named.
+func Digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return digestPrefix + hex.EncodeToString(sum[:])
+}
+
+const digestPrefix = "sha256:"
+
+var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+// IsDigest reports whether s has the form that Digest returns.
+func IsDigest(s string) bool { return digestPattern.MatchString(s) }
+
+func (s Statement) validate() error {
+	switch {
+	case s.Cluster.Name == "" || s.Cluster.UID == "":
+		return errors.New("it names no cluster")
+	case s.Placement.Namespace == "" || s.Placement.Name == "":
+		return errors.New("it names no placement")
+	case s.Sequence < 1:
+		return fmt.Errorf("its sequence %d is not positive", s.Sequence)
+	case s.Action != Apply && s.Action != Withdraw && s.Action != Orphan:
+		return fmt.Errorf("its action %q is unknown", s.Action)
+	case s.Action != Apply && (len(s.Layers) > 0 || s.Objects != 0):
+		return fmt.Errorf("its action %q takes no content", s.Action)
+	case s.Objects < 0 || s.Objects > MaxObjects:
+		return fmt.Errorf("it has %d objects, and the limit is %d", s.Objects, MaxObjects)
+	}
+	for _, layer := range s.Layers {
+		if !IsDigest(layer.Digest) || layer.Size < 1 || layer.Size > MaxContentBytes {
+			return fmt.Errorf("its layer %q of %d bytes is malformed", layer.Digest, layer.Size)
+		}
+	}
+	return nil
+}

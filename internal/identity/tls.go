@@ -1,0 +1,83 @@
+package identity
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"time"
+)
+
+// gatewayName is the name in the gateway's certificate. The CA signs nothing
+// else, so it identifies the hub at whatever address an agent reaches it.
+const gatewayName = "gateway.pennant.internal"
+
+// timeless starts a certificate that no clock can invalidate: a cluster may be
+// switched off for years, or boot with its clock at 1970.
+func timeless(subject pkix.Name) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:   subject,
+		NotBefore: time.Unix(0, 0),
+		NotAfter:  time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC), // RFC 5280's "no expiry"
+		KeyUsage:  x509.KeyUsageDigitalSignature,
+	}
+}
+
+// GatewayTLS returns the gateway's TLS set-up, with a key that lives only in
+// this process. It takes any client certificate: the handshake proves that the
+// caller holds the key, and the gateway compares that key with the pinned one.
+func (k *HubKeys) GatewayTLS() (*tls.Config, error) {
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	leaf := timeless(pkix.Name{CommonName: gatewayName})
+	leaf.DNSNames, leaf.ExtKeyUsage = []string{gatewayName}, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	der, err := x509.CreateCertificate(rand.Reader, leaf, k.ca, &key.PublicKey, k.caKey)
+	if err != nil {
+		return nil, err
+	}
+	return &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
+		ClientAuth:   tls.RequireAnyClientCert,
+	}, nil
+}
+
+// ClientTLS returns the TLS set-up with which an agent dials the gateway.
+func (k *AgentKeys) ClientTLS(token Token) (*tls.Config, error) {
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(token.CA)) {
+		return nil, errors.New("the join token holds no CA certificate")
+	}
+	leaf := timeless(pkix.Name{CommonName: token.Cluster})
+	leaf.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+	der, err := x509.CreateCertificate(rand.Reader, leaf, leaf, &k.auth.PublicKey, k.auth)
+	if err != nil {
+		return nil, err
+	}
+	return &tls.Config{
+		MinVersion:   tls.VersionTLS13,
+		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: k.auth}},
+		RootCAs:      roots,
+		ServerName:   gatewayName,
+	}, nil
+}
+
+// Caller is what an agent's handshake shows: the name that it claims, and the
+// key that it has proved to hold.
+type Caller struct {
+	Cluster   string
+	PublicKey string
+}
+
+// CallerOf reads the Caller from a completed handshake.
+func CallerOf(state tls.ConnectionState) (Caller, error) {
+	if len(state.PeerCertificates) == 0 {
+		return Caller{}, errors.New("no client certificate")
+	}
+	leaf := state.PeerCertificates[0]
+	key, err := EncodePublicKey(leaf.PublicKey)
+	return Caller{Cluster: leaf.Subject.CommonName, PublicKey: key}, err
+}

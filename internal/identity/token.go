@@ -1,0 +1,121 @@
+package identity
+
+import (
+	"bytes"
+	"crypto/ecdsa"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+const (
+	// JoinSecret is the Secret, in the agent's namespace, whose JoinSecretKey
+	// holds the encoded Token. It stays: once spent, the token is still the
+	// agent's record of its name, its hub and the keys that it trusts.
+	JoinSecret    = "pennant-join"
+	JoinSecretKey = "token"
+
+	// DefaultTokenTTL is how long a token may wait to be used.
+	DefaultTokenTTL = time.Hour
+
+	tokenPrefix = "pennant1."
+)
+
+// Token introduces an agent to its hub.
+type Token struct {
+	Cluster string `json:"cluster"`
+	// Gateway is the host:port to dial.
+	Gateway string `json:"gateway"`
+	// CA and SigningKeys are in PEM.
+	CA          string   `json:"ca"`
+	SigningKeys []string `json:"signingKeys"`
+	// Secret admits one agent, once.
+	Secret string `json:"secret"`
+}
+
+// Invitation is the hub's record of a Token that has not been used. It is kept
+// in the Secret that InvitationSecret names, in the hub's namespace.
+type Invitation struct {
+	SecretHash string
+	Expires    time.Time
+	// Replace lets the token take the name over from another cluster or key.
+	Replace bool
+}
+
+// InvitationSecret names a cluster's Invitation. A newer one replaces an older.
+func InvitationSecret(cluster string) string { return "pennant-join-" + cluster }
+
+// Invite makes a token, for the spoke, and its record, for the hub.
+func (k *HubKeys) Invite(cluster, gateway string, expires time.Time, replace bool) (Token, Invitation, error) {
+	signingKey, err := EncodePublicKey(&k.Signing.PublicKey)
+	token := Token{
+		Cluster:     cluster,
+		Gateway:     gateway,
+		CA:          string(encodeCertificate(k.ca.Raw)),
+		SigningKeys: []string{signingKey},
+		Secret:      rand.Text(),
+	}
+	return token, Invitation{SecretHash: hashSecret(token.Secret), Expires: expires, Replace: replace}, err
+}
+
+// Encode returns the token as one word.
+func (t Token) Encode() ([]byte, error) {
+	data, err := json.Marshal(t)
+	return base64.RawURLEncoding.AppendEncode([]byte(tokenPrefix), data), err
+}
+
+// ParseToken reads what Encode wrote.
+func ParseToken(encoded []byte) (Token, error) {
+	var token Token
+	body, prefixed := bytes.CutPrefix(bytes.TrimSpace(encoded), []byte(tokenPrefix))
+	data, err := base64.RawURLEncoding.AppendDecode(nil, body)
+	if !prefixed || err != nil || json.Unmarshal(data, &token) != nil || token.Cluster == "" || token.Gateway == "" {
+		return Token{}, errors.New("it is not a whole join token: run pennant join again")
+	}
+	return token, nil
+}
+
+// VerificationKeys returns the keys whose bundles the agent may apply.
+func (t Token) VerificationKeys() ([]*ecdsa.PublicKey, error) {
+	var keys []*ecdsa.PublicKey
+	for _, encoded := range t.SigningKeys {
+		key, err := parsePublicKey([]byte(encoded))
+		if err != nil {
+			return nil, fmt.Errorf("a signing key in the join token: %w", err)
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+// Data returns the data of the Invitation's Secret.
+func (i Invitation) Data() map[string][]byte {
+	return map[string][]byte{
+		"secretHash": []byte(i.SecretHash),
+		"expires":    []byte(i.Expires.UTC().Format(time.RFC3339)),
+		"replace":    []byte(strconv.FormatBool(i.Replace)),
+	}
+}
+
+// ParseInvitation reads what Data wrote.
+func ParseInvitation(data map[string][]byte) (Invitation, error) {
+	expires, err := time.Parse(time.RFC3339, string(data["expires"]))
+	return Invitation{SecretHash: string(data["secretHash"]), Expires: expires, Replace: string(data["replace"]) == "true"}, err
+}
+
+// Matches reports whether this is the record of the token with that secret.
+func (i Invitation) Matches(secret string) bool {
+	return subtle.ConstantTimeCompare([]byte(hashSecret(secret)), []byte(i.SecretHash)) == 1
+}
+
+func hashSecret(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}

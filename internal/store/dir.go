@@ -1,0 +1,72 @@
+// Package store keeps bundle layers by their digest.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"pennant.dev/pennant/internal/bundle"
+)
+
+// Dir is a store in a folder: each layer is the file sha256/<hex>.
+type Dir struct{ blobs string }
+
+// OpenDir opens the store in root, and creates it if needed.
+func OpenDir(root string) (*Dir, error) {
+	blobs := filepath.Join(root, "sha256")
+	if err := os.MkdirAll(blobs, 0o700); err != nil {
+		return nil, fmt.Errorf("opening the bundle store: %w", err)
+	}
+	return &Dir{blobs}, nil
+}
+
+// Put stores a layer, replacing a damaged copy. It does not wait for the disk:
+// a layer lost in a crash is rebuilt from git.
+func (d *Dir) Put(blob []byte) error {
+	path, err := d.path(bundle.Digest(blob))
+	if err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(d.blobs, ".new-*")
+	if err != nil {
+		return fmt.Errorf("writing to the bundle store: %w", err)
+	}
+	_, err = temp.Write(blob)
+	if err = errors.Join(err, temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("writing to the bundle store: %w", errors.Join(err, os.Remove(temp.Name())))
+	}
+	return nil
+}
+
+// Get returns what is stored under a digest, unchecked. The error matches
+// fs.ErrNotExist if nothing is.
+func (d *Dir) Get(digest string) ([]byte, error) {
+	path, err := d.path(digest)
+	if err != nil {
+		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// Intact reports whether a layer is stored and matches its digest.
+func (d *Dir) Intact(digest string) (bool, error) {
+	blob, err := d.Get(digest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && bundle.Digest(blob) == digest, err
+}
+
+func (d *Dir) path(digest string) (string, error) {
+	if !bundle.IsDigest(digest) {
+		return "", fmt.Errorf("%q is not a layer digest", digest)
+	}
+	return filepath.Join(d.blobs, strings.TrimPrefix(digest, "sha256:")), nil
+}
