@@ -1,0 +1,120 @@
+package sources
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/filemode"
+	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
+	"github.com/go-git/go-git/v5/plumbing/format/index"
+
+	"pennant.dev/pennant/sources/internal/tree"
+)
+
+// gitScope is what git knows about one folder of a working tree.
+type gitScope struct {
+	rules []gitRule
+	// tracked holds every path in the index and the folders above them. The
+	// value says whether the path is a submodule.
+	tracked map[string]bool
+	// ignored is set inside an ignored folder, where only tracked files count.
+	ignored bool
+}
+
+// gitRule is one line of a .gitignore.
+type gitRule struct {
+	pattern gitignore.Pattern
+	text    string
+	domain  []string
+}
+
+// enter returns the scope of the folder at, given that of its parent.
+func (s gitScope) enter(root *os.Root, at []string) (gitScope, error) {
+	dir := path.Join(at...)
+	files := []string{".gitignore"}
+	if dotGit, err := root.Lstat(path.Join(dir, ".git")); err == nil {
+		// A repository of its own, which the rules above it do not reach.
+		s = gitScope{}
+		if dotGit.IsDir() {
+			files = []string{".git/info/exclude", ".gitignore"}
+			if s.tracked, err = readIndex(root, dir); err != nil {
+				return s, err
+			}
+		}
+	}
+	for _, file := range files {
+		text, err := readRegular(root, path.Join(dir, file))
+		if err != nil {
+			return s, err
+		}
+		s.rules = slices.Clip(s.rules)
+		for _, line := range tree.PatternLines(string(text)) {
+			s.rules = append(s.rules, gitRule{pattern: gitignore.ParsePattern(line, at), text: line, domain: at})
+		}
+	}
+	return s, nil
+}
+
+func (s gitScope) ignores(at []string, isDir bool) bool {
+	for _, rule := range slices.Backward(s.rules) {
+		if result := rule.match(at, isDir); result != gitignore.NoMatch {
+			return result == gitignore.Exclude
+		}
+	}
+	return false
+}
+
+// match judges the path itself, as git does. go-git's patterns also match all
+// beneath a folder, with which "!apps/" would bring back an ignored apps/.env.
+func (r gitRule) match(at []string, isDir bool) gitignore.MatchResult {
+	text := strings.TrimSuffix(strings.TrimSpace(r.text), "/")
+	parent := at[:len(at)-1]
+	if !strings.Contains(text, "/") {
+		return r.pattern.Match(append(slices.Clip(r.domain), at[len(at)-1]), isDir)
+	}
+	parentMatches := r.pattern.Match(parent, true) != gitignore.NoMatch
+	if parentMatches != strings.HasSuffix(text, "/**") {
+		return gitignore.NoMatch
+	}
+	return r.pattern.Match(at, isDir)
+}
+
+func readIndex(root *os.Root, dir string) (map[string]bool, error) {
+	name := path.Join(dir, ".git/index")
+	data, err := readRegular(root, name)
+	if err != nil || len(data) == 0 {
+		return nil, err
+	}
+	// The entries come first, so what follows them need not be understood.
+	var idx index.Index
+	err = index.NewDecoder(bytes.NewReader(data)).Decode(&idx)
+	if err != nil && !errors.Is(err, index.ErrUnknownExtension) && !errors.Is(err, index.ErrInvalidChecksum) {
+		return nil, fmt.Errorf("%s: %w: check the repository with git status", name, err)
+	}
+	tracked := map[string]bool{}
+	for _, e := range idx.Entries {
+		file := path.Join(dir, e.Name)
+		tracked[file] = e.Mode == filemode.Submodule
+		for above := path.Dir(file); above != "." && above != "/"; above = path.Dir(above) {
+			tracked[above] = false
+		}
+	}
+	return tracked, nil
+}
+
+// readRegular returns nothing for a file that is absent or, as git has it, a symlink.
+func readRegular(root *os.Root, name string) ([]byte, error) {
+	about, err := root.Lstat(name)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil || !about.Mode().IsRegular() {
+		return nil, err
+	}
+	return root.ReadFile(name)
+}

@@ -1,0 +1,47 @@
+package tree
+
+import (
+	"context"
+	"fmt"
+)
+
+// Resolved is a tree as its readers see it: ignored files are gone and symlinks
+// are replaced by their targets. It is the underlying type of sources.Snapshot,
+// which lets fetchers make snapshots without a public constructor.
+type Resolved struct {
+	root     *Node
+	revision string
+}
+
+// Options say how to Resolve a tree.
+type Options struct {
+	Revision string
+	// Ignore holds patterns that take precedence over .sourceignore files.
+	Ignore string
+	Limits Limits
+}
+
+// Resolve applies the ignore and symlink rules to root.
+func Resolve(ctx context.Context, root *Node, opts Options) (*Resolved, error) {
+	if err := opts.Limits.CheckTree(root); err != nil {
+		return nil, err
+	}
+	root, err := dropIgnored(ctx, root, opts.Ignore)
+	if err != nil {
+		return nil, err
+	}
+	root, err = followLinks(ctx, root)
+	if err != nil {
+		return nil, err
+	}
+	if err := opts.Limits.CheckTree(root); err != nil {
+		return nil, fmt.Errorf("with its symlinks followed, %w", err)
+	}
+	return &Resolved{root: root, revision: opts.Revision}, nil
+}
+
+// Root returns the top folder.
+func (r *Resolved) Root() *Node { return r.root }
+
+// Revision returns the revision that the tree was resolved under.
+func (r *Resolved) Revision() string { return r.revision }
