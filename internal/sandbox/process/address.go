@@ -1,0 +1,29 @@
+package process
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"sync"
+)
+
+var handedOut sync.Map
+
+// FreeAddress returns a loopback host:port for a child to listen on. The port lies below the range that kernels give
+// to outgoing connections, so none of those can take it while the child starts or is stopped.
+func FreeAddress() (string, error) {
+	const first, count = 12000, 20000
+	var err error
+	for range 200 {
+		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(first+rand.IntN(count)))
+		if _, taken := handedOut.LoadOrStore(address, true); taken {
+			continue
+		}
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", address); err == nil {
+			return address, listener.Close()
+		}
+	}
+	return "", fmt.Errorf("found no free port on loopback: %w", err)
+}
