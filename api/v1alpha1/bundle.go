@@ -27,6 +27,10 @@ type Bundle struct {
 	Status BundleStatus `json:"status,omitzero"`
 }
 
+// BundleName names the Bundle of a Placement and a cluster. A cluster's name
+// has no dot, so no two pairs share one.
+func BundleName(placement, cluster string) string { return placement + "." + cluster }
+
 // BundleSpec is a signed statement and its address. Only the statement is
 // trusted: the other fields just route it.
 type BundleSpec struct {

@@ -86,7 +86,12 @@ type ProjectionStatus struct {
 	// +optional
 	Objects ObjectCounts `json:"objects"`
 
-	// Problems is a sample of the clusters that cannot mirror everything asked.
+	// TruncatedClusters is the number of clusters with more than maxObjects
+	// matching objects. The gateway writes it from the agents' reports.
+	// +optional
+	TruncatedClusters int32 `json:"truncatedClusters,omitempty"`
+
+	// Problems is a sample of the clusters that cannot watch one of the kinds.
 	// The gateway writes it from the agents' reports.
 	// +listType=map
 	// +listMapKey=cluster

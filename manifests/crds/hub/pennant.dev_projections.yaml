@@ -342,7 +342,7 @@ spec:
                 type: integer
               problems:
                 description: |-
-                  Problems is a sample of the clusters that cannot mirror everything asked.
+                  Problems is a sample of the clusters that cannot watch one of the kinds.
                   The gateway writes it from the agents' reports.
                 items:
                   description: ClusterProblem says what is wrong on one cluster.
@@ -368,6 +368,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - cluster
                 x-kubernetes-list-type: map
+              truncatedClusters:
+                description: |-
+                  TruncatedClusters is the number of clusters with more than maxObjects
+                  matching objects. The gateway writes it from the agents' reports.
+                format: int32
+                type: integer
             type: object
         required:
         - spec
