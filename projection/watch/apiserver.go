@@ -1,0 +1,141 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"pennant.dev/pennant/internal/kinds"
+)
+
+const (
+	// pageSize bounds how many whole objects are in memory during a list.
+	pageSize = 100
+	// requestTimeout bounds the wait for a page, and for a watch to begin.
+	requestTimeout = 20 * time.Second
+	// watchLifetime is how long a watch lasts at least, before it is renewed
+	// and so authorized again.
+	watchLifetime = 5 * time.Minute
+)
+
+// apiServer is the spoke's API server.
+type apiServer struct {
+	kinds    *kinds.Resolver
+	objects  dynamic.Interface
+	metadata metadata.Interface
+}
+
+func newAPIServer(config *rest.Config, resolver *kinds.Resolver) (*apiServer, error) {
+	config = rest.CopyConfig(config)
+	// Followers pace themselves; under a shared limit one kind would delay the
+	// others. A client-wide timeout would cut watches short.
+	config.QPS, config.RateLimiter, config.Timeout = -1, nil, 0
+	objects, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("creating a client for projections: %w", err)
+	}
+	metadataClient, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("creating a client for projections: %w", err)
+	}
+	return &apiServer{kinds: resolver, objects: objects, metadata: metadataClient}, nil
+}
+
+// collection is the objects that a query matches, on the API server.
+type collection struct {
+	query     query
+	listPage  func(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error)
+	openWatch func(context.Context, metav1.ListOptions) (apiwatch.Interface, error)
+}
+
+func (a *apiServer) collection(ctx context.Context, q query) (collection, error) {
+	resource, err := a.kinds.Resolve(ctx, q.gvk)
+	if err != nil {
+		return collection{}, err
+	}
+	if q.namespace != "" && !resource.Namespaced {
+		return collection{}, fmt.Errorf("kind %s is cluster-scoped; remove namespace %q from its entry in resources", q.gvk.Kind, q.namespace)
+	}
+	if !q.metadataOnly() {
+		client := a.objects.Resource(resource.GroupVersionResource).Namespace(q.namespace)
+		return collection{q, client.List, client.Watch}, nil
+	}
+
+	client := a.metadata.Resource(resource.GroupVersionResource).Namespace(q.namespace)
+	listPage := func(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+		list, err := client.List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		page := &unstructured.UnstructuredList{}
+		page.SetResourceVersion(list.ResourceVersion)
+		page.SetContinue(list.Continue)
+		for i := range list.Items {
+			page.Items = append(page.Items, *q.fromMetadata(&list.Items[i]))
+		}
+		return page, nil
+	}
+	return collection{q, listPage, client.Watch}, nil
+}
+
+// list returns the first capacity objects, and the version to watch from.
+func (c collection) list(ctx context.Context, capacity int) (listed window, version string, err error) {
+	options := c.query.listOptions()
+	options.Limit = pageSize
+	inOrder, previous := true, ""
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
+		page, err := c.listPage(pageCtx, options)
+		cancel()
+		if err != nil {
+			return window{}, "", err
+		}
+		for i := range page.Items {
+			path := pathOf(&page.Items[i])
+			inOrder, previous = inOrder && path > previous, path
+			listed.set(path, c.query.stateOf(&page.Items[i]), capacity)
+		}
+		// From a server that lists in order, the other pages lie beyond the edge.
+		if options.Continue = page.GetContinue(); options.Continue == "" || inOrder && listed.partial() {
+			return listed, page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// watch returns the events after a version. They end, at the latest, with ctx.
+func (c collection) watch(ctx context.Context, version string) (events <-chan apiwatch.Event, stop func(), err error) {
+	lifetime := wait.Jitter(watchLifetime, 1)
+	options := c.query.listOptions()
+	options.ResourceVersion, options.AllowWatchBookmarks = version, true
+	options.TimeoutSeconds = new(int64(lifetime.Seconds()))
+
+	ctx, cancel := context.WithTimeout(ctx, lifetime+requestTimeout)
+	defer time.AfterFunc(requestTimeout, cancel).Stop()
+	stream, err := c.openWatch(ctx, options)
+	if err != nil {
+		cancel()
+		return nil, nil, err
+	}
+	return stream.ResultChan(), func() { stream.Stop(); cancel() }, nil
+}
+
+// objectOf returns the subject of a watch event.
+func (q query) objectOf(subject runtime.Object) (*unstructured.Unstructured, error) {
+	switch subject := subject.(type) {
+	case *unstructured.Unstructured:
+		return subject, nil
+	case *metav1.PartialObjectMetadata:
+		return q.fromMetadata(subject), nil
+	default:
+		return nil, fmt.Errorf("the watch sent a %T", subject)
+	}
+}

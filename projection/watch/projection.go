@@ -1,0 +1,129 @@
+package watch
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pennant.dev/pennant/internal/wire"
+)
+
+// defaultLimit is the API's default for maxObjects.
+const defaultLimit = 1000
+
+// objectKey identifies an object within a projection.
+type objectKey struct {
+	kind int // index in projection.kinds
+	path string
+}
+
+func compareKeys(a, b objectKey) int {
+	return cmp.Or(a.kind-b.kind, cmp.Compare(a.path, b.path))
+}
+
+// projection chooses the objects to mirror: the first limit of them, by kind in
+// the order of its resources, then by namespace and name. That choice does not
+// depend on history, so a restarted agent makes the same one. The Watcher's lock
+// guards it.
+type projection struct {
+	spec  *wire.Projection
+	limit int
+	kinds []*kind
+	// candidates are the objects of all its feeds, sorted.
+	candidates []objectKey
+
+	// What the hub has.
+	reported          map[objectKey]*record
+	reportedTruncated bool
+	// What the hub has yet to hear: chosen objects that may have changed, and
+	// reported ones that are no longer chosen.
+	changed map[objectKey]struct{}
+	removed map[objectKey]struct{}
+}
+
+func newProjection(spec *wire.Projection, feedFor func(query) *feed) *projection {
+	p := &projection{spec: spec, limit: int(spec.GetMaxObjects())}
+	if p.limit <= 0 {
+		p.limit = defaultLimit
+	}
+	p.startOver()
+	for _, resource := range spec.GetResources() {
+		gvk := schema.FromAPIVersionAndKind(resource.GetApiVersion(), resource.GetKind())
+		index := slices.IndexFunc(p.kinds, func(k *kind) bool { return k.gvk.GroupKind() == gvk.GroupKind() })
+		if index < 0 {
+			index = len(p.kinds)
+			p.kinds = append(p.kinds, &kind{gvk: gvk})
+		}
+		k := p.kinds[index]
+		if !slices.Contains(k.apiVersions, resource.GetApiVersion()) {
+			k.apiVersions = append(k.apiVersions, resource.GetApiVersion())
+		}
+		f := feedFor(newQuery(spec, resource, k.gvk))
+		k.feeds = append(k.feeds, f)
+		f.subscribe(subscriber{p, index})
+	}
+	return p
+}
+
+func (p *projection) unsubscribe() {
+	for index, k := range p.kinds {
+		for _, f := range k.feeds {
+			delete(f.subscribers, subscriber{p, index})
+		}
+	}
+}
+
+// startOver assumes that the hub has nothing.
+func (p *projection) startOver() {
+	p.reported, p.reportedTruncated = map[objectKey]*record{}, false
+	p.changed, p.removed = map[objectKey]struct{}{}, map[objectKey]struct{}{}
+	for _, k := range p.kinds {
+		k.reported = nil
+	}
+	for _, key := range p.chosen() {
+		p.markChanged(key)
+	}
+}
+
+func (p *projection) chosen() []objectKey {
+	return p.candidates[:min(p.limit, len(p.candidates))]
+}
+
+func (p *projection) truncated() bool {
+	return len(p.candidates) > p.limit || slices.ContainsFunc(p.kinds, (*kind).partial)
+}
+
+// touch takes note that a feed has added, changed or dropped an object.
+func (p *projection) touch(key objectKey) {
+	rank, known := slices.BinarySearchFunc(p.candidates, key, compareKeys)
+	exists, chosen := p.kinds[key.kind].holds(key.path), rank < p.limit
+	switch {
+	case exists && !known:
+		p.candidates = slices.Insert(p.candidates, rank, key)
+		if chosen && len(p.candidates) > p.limit {
+			p.markRemoved(p.candidates[p.limit])
+		}
+	case !exists && known:
+		p.candidates = slices.Delete(p.candidates, rank, rank+1)
+		p.markRemoved(key)
+		if chosen && len(p.candidates) >= p.limit {
+			p.markChanged(p.candidates[p.limit-1])
+		}
+	}
+	if exists && chosen {
+		p.markChanged(key)
+	}
+}
+
+func (p *projection) markChanged(key objectKey) {
+	delete(p.removed, key)
+	p.changed[key] = struct{}{}
+}
+
+func (p *projection) markRemoved(key objectKey) {
+	delete(p.changed, key)
+	if p.reported[key] != nil {
+		p.removed[key] = struct{}{}
+	}
+}

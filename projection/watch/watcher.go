@@ -1,0 +1,215 @@
+// Package watch is the spoke's half of Projection: it watches the objects that
+// the hub asks about, and turns their changes into reports.
+//
+// A follower list-watches one query into a feed, which projections with that
+// query share. A projection chooses among its feeds' objects, and remembers what
+// the hub has been told. Reports are built only when asked for, so a slow or
+// absent hub costs no memory.
+package watch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"google.golang.org/protobuf/proto"
+	"k8s.io/client-go/rest"
+
+	"pennant.dev/pennant/internal/kinds"
+	"pennant.dev/pennant/internal/wire"
+)
+
+// Options configure a Watcher.
+type Options struct {
+	// Config reaches the spoke's API server. Required.
+	Config *rest.Config
+	// Kinds resolves kinds on that server. Required.
+	Kinds *kinds.Resolver
+	// Log is told when a kind cannot be watched, and when it recovers.
+	Log logr.Logger
+}
+
+// Watcher serves all of a cluster's projections. It is safe for concurrent use.
+type Watcher struct {
+	api        *apiServer
+	log        logr.Logger
+	reportable signal
+	feedsAdded signal
+
+	mu          sync.Mutex // guards every feed and projection; never held across I/O
+	feeds       map[query]*feed
+	projections []*projection
+	turn        int
+}
+
+// New returns a Watcher with no projections. It makes no request.
+func New(options Options) (*Watcher, error) {
+	if options.Config == nil || options.Kinds == nil {
+		return nil, errors.New("a Watcher needs both Config and Kinds")
+	}
+	api, err := newAPIServer(options.Config, options.Kinds)
+	if err != nil {
+		return nil, err
+	}
+	return &Watcher{
+		api:        api,
+		log:        options.Log,
+		reportable: newSignal(),
+		feedsAdded: newSignal(),
+		feeds:      map[query]*feed{},
+	}, nil
+}
+
+// Run watches until ctx ends, and returns nil once every watch has stopped.
+// A kind that cannot be watched is reported, and retried. Call Run only once.
+func (w *Watcher) Run(ctx context.Context) error {
+	var followers sync.WaitGroup
+	defer followers.Wait()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-w.feedsAdded:
+			w.startFollowers(ctx, &followers)
+		}
+	}
+}
+
+func (w *Watcher) startFollowers(ctx context.Context, followers *sync.WaitGroup) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, f := range w.feeds {
+		if f.stop != nil {
+			continue
+		}
+		ctx, stop := context.WithCancel(ctx)
+		f.stop = stop
+		log := w.log.WithValues("kind", f.query.gvk.GroupKind().String(), "namespace", f.query.namespace)
+		follower := &follower{api: w.api, feed: f, update: w.update, log: log}
+		followers.Go(func() { follower.run(ctx) })
+	}
+}
+
+// update runs a change to feeds or projections, and has Next look at the result.
+func (w *Watcher) update(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change()
+	w.reportable.raise()
+}
+
+// SetProjections replaces the set of projections, without waiting for I/O. One
+// that is unchanged carries on; a changed one is reported from the beginning.
+// The Watcher keeps the messages, so the caller must not change them.
+func (w *Watcher) SetProjections(specs []*wire.Projection) {
+	w.update(func() {
+		dropped := w.projections
+		w.projections = make([]*projection, 0, len(specs))
+		for _, spec := range specs {
+			if i := slices.IndexFunc(dropped, func(p *projection) bool { return p.spec.GetName() == spec.GetName() && proto.Equal(p.spec, spec) }); i >= 0 {
+				w.projections = append(w.projections, dropped[i])
+				dropped = slices.Delete(dropped, i, i+1)
+			} else {
+				w.projections = append(w.projections, newProjection(spec, w.feedFor))
+			}
+		}
+		// Last, so that a watch survives a change to the projection that uses it.
+		for _, p := range dropped {
+			p.unsubscribe()
+		}
+		w.stopUnusedFeeds()
+	})
+}
+
+func (w *Watcher) feedFor(q query) *feed {
+	if w.feeds[q] == nil {
+		w.feeds[q] = newFeed(q)
+		w.feedsAdded.raise()
+	}
+	return w.feeds[q]
+}
+
+func (w *Watcher) stopUnusedFeeds() {
+	for q, f := range w.feeds {
+		if len(f.subscribers) > 0 {
+			continue
+		}
+		delete(w.feeds, q)
+		if f.stop != nil {
+			f.stop()
+		}
+	}
+}
+
+// Resend forgets what has been reported, as the gateway does on a new stream:
+// every object is reported again, and then each kind's state.
+func (w *Watcher) Resend() {
+	w.update(func() {
+		for _, p := range w.projections {
+			p.startOver()
+		}
+	})
+}
+
+// Next blocks until there is something to report, or ctx ends. A returned
+// report counts as delivered: if sending it fails, call Resend. It shares memory
+// with the Watcher, so the caller must not change it.
+func (w *Watcher) Next(ctx context.Context) (*wire.ProjectionReport, error) {
+	for ctx.Err() == nil {
+		report, due := w.nextReport(time.Now())
+		if report != nil {
+			return report, nil
+		}
+		var coalesced <-chan time.Time
+		if !due.IsZero() {
+			coalesced = time.After(time.Until(due))
+		}
+		select {
+		case <-ctx.Done():
+		case <-w.reportable:
+		case <-coalesced:
+		}
+	}
+	// A wake-up that this call took may have been meant for the next stream's.
+	w.reportable.raise()
+	return nil, ctx.Err()
+}
+
+// nextReport asks the projections in turn. If none has a report, it returns
+// when the first held-back change is due, if there is one.
+func (w *Watcher) nextReport(now time.Time) (*wire.ProjectionReport, time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var firstDue time.Time
+	for range w.projections {
+		w.turn = (w.turn + 1) % len(w.projections)
+		report, due := w.projections[w.turn].report(now)
+		if report != nil {
+			return report, time.Time{}
+		}
+		firstDue = earlier(firstDue, due)
+	}
+	return nil, firstDue
+}
+
+// signal wakes one goroutine, and never blocks the one that raises it.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func (s signal) lower() {
+	select {
+	case <-s:
+	default:
+	}
+}
