@@ -1,0 +1,83 @@
+package gitrepository
+
+import (
+	"context"
+	"time"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/sources"
+	"pennant.dev/pennant/sources/git"
+)
+
+const (
+	defaultTimeout = time.Minute
+	// maxTimeout bounds how long one source can hold a worker.
+	maxTimeout = 10 * time.Minute
+)
+
+// fetch returns the snapshot that should be in force. Without an error, that is
+// nil only for a source that was suspended before its first fetch.
+func (r *reconciler) fetch(ctx context.Context, repo *sourcev1.GitRepository, state *state) (*sources.Snapshot, error) {
+	hint := state.takeHint()
+	if repo.Spec.Suspend {
+		return r.suspended(ctx, repo, state)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout(repo))
+	defer cancel()
+	opts, err := r.gitOptions(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	opts.Hint = hint
+	return state.repository.Fetch(ctx, opts)
+}
+
+// suspended returns the snapshot that is held or, after a restart, the one that status records.
+func (r *reconciler) suspended(ctx context.Context, repo *sourcev1.GitRepository, state *state) (*sources.Snapshot, error) {
+	if snapshot, held := r.registry.Latest(client.ObjectKeyFromObject(repo)); held || repo.Status.Artifact == nil {
+		return snapshot, nil
+	}
+	return r.fetchRecorded(ctx, repo, &state.repository, repo.Status.Artifact.Revision)
+}
+
+// fetchRevision serves the registry's At.
+func (r *reconciler) fetchRevision(ctx context.Context, key types.NamespacedName, revision string) (*sources.Snapshot, error) {
+	repo := &sourcev1.GitRepository{}
+	getCtx, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	if err := r.client.Get(getCtx, key, repo); err != nil {
+		return nil, err
+	}
+	if state := r.states.find(key); state != nil && state.uid == repo.UID {
+		return r.fetchRecorded(ctx, repo, &state.repository, revision)
+	}
+	var repository git.Repository
+	defer repository.Close()
+	return r.fetchRecorded(ctx, repo, &repository, revision)
+}
+
+// fetchRecorded fetches an earlier revision with the settings that shaped the
+// artifact, so that an edit made during a suspension waits for the resume.
+func (r *reconciler) fetchRecorded(ctx context.Context, repo *sourcev1.GitRepository, from *git.Repository, revision string) (*sources.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout(repo))
+	defer cancel()
+	opts, err := r.gitOptions(ctx, repo)
+	if err != nil {
+		return nil, err
+	}
+	if status := repo.Status; status.Artifact != nil {
+		opts.Ignore, opts.Submodules = ptr.Deref(status.ObservedIgnore, ""), status.ObservedRecurseSubmodules
+	}
+	return from.FetchRevision(ctx, opts, revision)
+}
+
+func timeout(repo *sourcev1.GitRepository) time.Duration {
+	if t := repo.Spec.Timeout; t != nil && t.Duration > 0 {
+		return min(t.Duration, maxTimeout)
+	}
+	return defaultTimeout
+}

@@ -1,0 +1,105 @@
+package gitrepository
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/fluxcd/pkg/runtime/patch"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	kerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/internal/snapshots"
+	"pennant.dev/pennant/sources"
+)
+
+const (
+	fieldOwner = "pennant-hub"
+
+	minInterval = time.Second
+	firstRetry  = 500 * time.Millisecond
+	// maxRetry is short because a repaired Secret or server sends no event.
+	maxRetry = time.Minute
+	// jitter spreads the polls of sources that were created together.
+	jitter = 0.05
+)
+
+type reconciler struct {
+	client   client.Client
+	registry *snapshots.Registry
+	opts     Options
+	states   *states
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	repo := &sourcev1.GitRepository{}
+	err := r.client.Get(ctx, req.NamespacedName, repo)
+	if apierrors.IsNotFound(err) || !repo.DeletionTimestamp.IsZero() {
+		r.forget(req.NamespacedName)
+		return ctrl.Result{}, nil
+	}
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if old := r.states.find(req.NamespacedName); old != nil && old.uid != repo.UID {
+		r.forget(req.NamespacedName)
+	}
+	state := r.states.ensure(req.NamespacedName, repo.UID)
+
+	snapshot, fetchErr := r.fetch(ctx, repo, state)
+	if ctx.Err() != nil {
+		// The hub is stopping, which says nothing about the source.
+		return ctrl.Result{}, ctx.Err()
+	}
+	if snapshot != nil {
+		r.registry.Publish(req.NamespacedName, snapshot)
+	}
+	if err := r.report(ctx, repo, snapshot, fetchErr); err != nil {
+		return ctrl.Result{}, fmt.Errorf("writing status: %w", err)
+	}
+	return ctrl.Result{RequeueAfter: state.nextFetch(repo, fetchErr)}, nil
+}
+
+func (r *reconciler) report(ctx context.Context, repo *sourcev1.GitRepository, snapshot *sources.Snapshot, fetchErr error) error {
+	patcher, err := patch.NewHelper(repo, r.client)
+	if err != nil {
+		return err
+	}
+	if changed := setStatus(repo, snapshot, fetchErr); !changed {
+		return nil
+	}
+	if fetchErr != nil {
+		ctrl.LoggerFrom(ctx).Error(fetchErr, "Could not fetch")
+	} else if snapshot != nil {
+		ctrl.LoggerFrom(ctx).Info("Fetched", "revision", snapshot.Revision())
+	}
+	err = patcher.Patch(ctx, repo, patch.WithOwnedConditions{Conditions: ownedConditions}, patch.WithFieldOwner(fieldOwner))
+	return kerrors.FilterOut(err, apierrors.IsNotFound)
+}
+
+func (r *reconciler) forget(key types.NamespacedName) {
+	r.states.forget(key)
+	r.registry.Forget(key)
+	if r.opts.Webhook != nil {
+		r.opts.Webhook.Forget(key)
+	}
+}
+
+// nextFetch returns how long to wait, or zero if only a change to repo can matter.
+func (s *state) nextFetch(repo *sourcev1.GitRepository, err error) time.Duration {
+	interval := max(repo.Spec.Interval.Duration, minInterval)
+	if err != nil && !isStalled(err) {
+		s.retry = min(max(2*s.retry, firstRetry), maxRetry, interval)
+		return s.retry
+	}
+	s.retry = 0
+	if err != nil || repo.Spec.Suspend {
+		return 0
+	}
+	return wait.Jitter(interval, jitter)
+}

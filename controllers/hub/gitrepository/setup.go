@@ -1,0 +1,54 @@
+// Package gitrepository reconciles Flux's GitRepository into in-memory snapshots.
+//
+// It needs get, list, watch and patch on gitrepositories, patch on
+// gitrepositories/status, and get on secrets.
+package gitrepository
+
+import (
+	"cmp"
+
+	"github.com/fluxcd/pkg/runtime/predicates"
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"pennant.dev/pennant/internal/snapshots"
+	"pennant.dev/pennant/internal/webhook"
+	"pennant.dev/pennant/sources/git"
+)
+
+// defaultWorkers is high because a worker mostly waits for a server.
+const defaultWorkers = 32
+
+// Options configure the controller. The zero value polls, under the default limits.
+type Options struct {
+	// Webhook, unless nil, has its pushes fetched at once.
+	Webhook *webhook.Handler
+	// Workers is how many sources are fetched at a time. Zero means 32.
+	Workers int
+	// Limits bound each source's content.
+	Limits git.Limits
+}
+
+// Setup adds the controller to mgr, whose scheme must hold GitRepository, and
+// makes it the source of registry's snapshots.
+func Setup(mgr ctrl.Manager, registry *snapshots.Registry, opts Options) error {
+	r := &reconciler{client: mgr.GetClient(), registry: registry, opts: opts, states: newStates()}
+	pushes := &pushes{client: r.client, states: r.states}
+	registry.FetchWith(r.fetchRevision)
+	if opts.Webhook != nil {
+		opts.Webhook.DeliverTo(pushes.receive)
+	}
+	// A watch that missed a deletion reports the successor as an update.
+	recreated := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return e.ObjectOld.GetUID() != e.ObjectNew.GetUID() }}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&sourcev1.GitRepository{}, builder.WithPredicates(
+			predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicates.ReconcileRequestedPredicate{}, recreated))).
+		WatchesRawSource(pushes).
+		WithOptions(controller.Options{MaxConcurrentReconciles: cmp.Or(opts.Workers, defaultWorkers)}).
+		Complete(r)
+}
