@@ -155,7 +155,8 @@ func (f *follower) failed(p problem) {
 	}
 	var worked bool
 	f.update(func() { worked = f.feed.listed })
-	if !worked || p.reason != listFailed || time.Since(f.failingSince) >= outageGrace {
+	// A restarting API server may fail or forbid for a moment, but never disowns a kind.
+	if !worked || p.reason == notInstalled || time.Since(f.failingSince) >= outageGrace {
 		f.setProblem(p)
 	}
 }

@@ -109,7 +109,8 @@ func (w *Watcher) SetProjections(specs []*wire.Projection) {
 		dropped := w.projections
 		w.projections = make([]*projection, 0, len(specs))
 		for _, spec := range specs {
-			if i := slices.IndexFunc(dropped, func(p *projection) bool { return p.spec.GetName() == spec.GetName() && proto.Equal(p.spec, spec) }); i >= 0 {
+			unchanged := func(p *projection) bool { return p.spec.GetName() == spec.GetName() && proto.Equal(p.spec, spec) }
+			if i := slices.IndexFunc(dropped, unchanged); i >= 0 {
 				w.projections = append(w.projections, dropped[i])
 				dropped = slices.Delete(dropped, i, i+1)
 			} else {
