@@ -6,8 +6,14 @@ import (
 	"io/fs"
 )
 
-//go:embed crds
+//go:embed crds hub agent
 var files embed.FS
+
+// Hub is the kustomize base of the hub. It only lists resources, so it can be read without kustomize.
+func Hub() fs.FS { return folder("hub") }
+
+// Agent is the kustomize base of an agent. It too only lists resources.
+func Agent() fs.FS { return folder("agent") }
 
 // HubCRDs holds the CRDs of the hub's pennant.dev kinds, one per file.
 func HubCRDs() fs.FS { return folder("crds/hub") }

@@ -1,0 +1,123 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+const fieldManager = "pennant-install"
+
+// cluster is the API server of a hub or a spoke.
+type cluster struct{ client.Client }
+
+func connect(ctx context.Context, config *rest.Config) (cluster, error) {
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return cluster{}, err
+	}
+	config = rest.CopyConfig(config)
+	config.WarningHandlerWithContext = rest.WarningLogger{}
+	if deadline, ok := ctx.Deadline(); ok {
+		config.Timeout = time.Until(deadline) // The client's discovery requests take no context.
+	}
+	c, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return cluster{}, fmt.Errorf("connect to %s: %w", config.Host, err)
+	}
+	return cluster{client.WithFieldOwner(c, fieldManager)}, nil
+}
+
+// find reads an object, and reports false if it or its kind does not exist.
+func (c cluster) find(ctx context.Context, namespace, name string, into client.Object) (bool, error) {
+	err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// hasSecret does not read the Secret's data.
+func (c cluster) hasSecret(ctx context.Context, namespace, name string) (bool, error) {
+	return c.find(ctx, namespace, name, &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}})
+}
+
+func (c cluster) identities(ctx context.Context) ([]v1alpha1.SpokeIdentity, error) {
+	var list v1alpha1.SpokeIdentityList
+	if err := c.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("list SpokeIdentities: %w", err)
+	}
+	return list.Items, nil
+}
+
+// apply server-side applies objects in order. It waits for a kind whose CRD is too new to be served.
+func (c cluster) apply(ctx context.Context, objects ...*unstructured.Unstructured) error {
+	for _, object := range objects {
+		err := poll(ctx, func() (bool, error) {
+			err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object.DeepCopy()), client.ForceOwnership)
+			return !meta.IsNoMatchError(err), err
+		})
+		if err != nil {
+			return fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// awaitCRDs waits until the CRDs among objects are established.
+func (c cluster) awaitCRDs(ctx context.Context, objects []*unstructured.Unstructured) error {
+	for _, object := range objects {
+		if object.GetKind() != "CustomResourceDefinition" {
+			continue
+		}
+		err := poll(ctx, func() (bool, error) {
+			var crd apiextensionsv1.CustomResourceDefinition
+			if err := c.Get(ctx, client.ObjectKeyFromObject(object), &crd); err != nil {
+				return true, err
+			}
+			for _, condition := range crd.Status.Conditions {
+				if condition.Type == apiextensionsv1.Established && condition.Status == apiextensionsv1.ConditionTrue {
+					return true, nil
+				}
+			}
+			return false, fmt.Errorf("CRD %s is not established; see its status", crd.Name)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// poll repeats step until it is done, and returns its error. If ctx ends first, it says what step last waited for.
+func poll(ctx context.Context, step func() (done bool, err error)) error {
+	var waitingFor error
+	for {
+		done, err := step()
+		if done && (err == nil || ctx.Err() == nil || waitingFor == nil) {
+			return err
+		}
+		if ctx.Err() == nil || waitingFor == nil {
+			waitingFor = err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), waitingFor)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,180 @@
+package install
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/identity"
+)
+
+func join(t *testing.T, name string, replace bool) error {
+	return Join(t.Context(), server.Config, server.Config, JoinOptions{Name: name, Replace: replace, Progress: io.Discard})
+}
+
+// pin does what the gateway does when an agent presents its token.
+func pin(t *testing.T, name, uid string) {
+	t.Helper()
+	pinned := &v1alpha1.SpokeIdentity{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       v1alpha1.SpokeIdentitySpec{ClusterUID: uid, PublicKey: "key", EncryptionKey: "recipient"},
+	}
+	createForTest(t, pinned)
+	must(t, client.IgnoreNotFound(api.Delete(t.Context(), newSecret(v1alpha1.HubNamespace, identity.InvitationSecret(name), nil))))
+}
+
+func createForTest(t *testing.T, object client.Object) {
+	t.Helper()
+	must(t, api.Create(t.Context(), object))
+	t.Cleanup(func() { must(t, client.IgnoreNotFound(api.Delete(context.Background(), object))) })
+}
+
+func ownUID(t *testing.T) string {
+	return string(get[corev1.Namespace](t, "", metav1.NamespaceSystem).UID)
+}
+
+func spokeToken(t *testing.T) identity.Token {
+	t.Helper()
+	token, err := identity.ParseToken(get[corev1.Secret](t, v1alpha1.AgentNamespace, identity.JoinSecret).Data[identity.JoinSecretKey])
+	must(t, err)
+	return token
+}
+
+// admits reports whether the hub would accept the token that the spoke holds.
+func admits(t *testing.T, name string) bool {
+	t.Helper()
+	var record corev1.Secret
+	found, err := api.find(t.Context(), v1alpha1.HubNamespace, identity.InvitationSecret(name), &record)
+	must(t, err)
+	if !found {
+		return false
+	}
+	invitation, err := identity.ParseInvitation(record.Data)
+	must(t, err)
+	return invitation.Matches(spokeToken(t).Secret)
+}
+
+func agentGeneration(t *testing.T) int64 {
+	return get[appsv1.Deployment](t, v1alpha1.AgentNamespace, "pennant-agent").Generation
+}
+
+func TestRepeatedJoinLeavesTheAgentAloneUntilItNeedsANewToken(t *testing.T) {
+	installHub(t)
+	createForTest(t, &v1alpha1.SpokeCluster{ObjectMeta: metav1.ObjectMeta{Name: "edge", Labels: map[string]string{"env": "prod"}}})
+	must(t, join(t, "edge", false))
+	if token := spokeToken(t); token.Cluster != "edge" || token.Gateway != "hub.example.com:443" {
+		t.Errorf("the token is for %s at %s", token.Cluster, token.Gateway)
+	}
+	generation := agentGeneration(t)
+
+	must(t, join(t, "edge", false))
+	if !admits(t, "edge") || agentGeneration(t) != generation {
+		t.Error("a retry voided the pending token or restarted the agent")
+	}
+
+	pin(t, "edge", ownUID(t))
+	createForTest(t, newSecret(v1alpha1.AgentNamespace, identity.AgentKeysSecret, nil))
+	must(t, join(t, "edge", false))
+	if admits(t, "edge") || agentGeneration(t) != generation {
+		t.Error("joining a joined cluster left a live token or restarted the agent")
+	}
+
+	_, err := Leave(t.Context(), server.Config, "edge")
+	must(t, err)
+	must(t, join(t, "edge", false))
+	if !admits(t, "edge") || agentGeneration(t) == generation {
+		t.Error("after leave, the agent was not restarted with a new token")
+	}
+	if get[v1alpha1.SpokeCluster](t, "", "edge").Labels["env"] != "prod" {
+		t.Error("join changed the SpokeCluster's labels")
+	}
+}
+
+func TestJoinRefusesConflicts(t *testing.T) {
+	installHub(t)
+	must(t, join(t, "first", false))
+	t.Run("taken name", func(t *testing.T) {
+		pin(t, "taken", "another-uid")
+		wantError(t, join(t, "taken", false), "belongs to another cluster")
+		must(t, join(t, "taken", true))
+	})
+	t.Run("second name", func(t *testing.T) {
+		pin(t, "first", ownUID(t))
+		wantError(t, join(t, "second", true), "already joined as first")
+	})
+	t.Run("lost keys", func(t *testing.T) {
+		pin(t, "first", ownUID(t))
+		wantError(t, join(t, "first", false), "lost the keys")
+	})
+	t.Run("another hub", func(t *testing.T) {
+		foreign, err := identity.Token{Cluster: "first", Gateway: "old.example.com:443", CA: "another"}.Encode()
+		must(t, err)
+		must(t, api.Update(t.Context(), newSecret(v1alpha1.AgentNamespace, identity.JoinSecret, map[string][]byte{identity.JoinSecretKey: foreign})))
+		wantError(t, join(t, "first", false), "old.example.com:443")
+		must(t, join(t, "first", true))
+	})
+	t.Run("bad name", func(t *testing.T) { wantError(t, join(t, "edge.1", false), "cannot name a cluster") })
+}
+
+func TestPrintedManifestsHoldATokenOnlyForANewCluster(t *testing.T) {
+	installHub(t)
+	var out bytes.Buffer
+	options := JoinOptions{Name: "printed", Progress: io.Discard}
+	must(t, PrintJoin(t.Context(), server.Config, options, &out))
+	objects, err := readManifests(fstest.MapFS{"agent.yaml": {Data: out.Bytes()}})
+	must(t, err)
+	must(t, api.apply(t.Context(), objects...))
+	if !admits(t, "printed") {
+		t.Error("the hub does not know the printed token")
+	}
+
+	pin(t, "printed", ownUID(t))
+	out.Reset()
+	must(t, PrintJoin(t.Context(), server.Config, options, &out))
+	if strings.Contains(out.String(), "\nkind: Secret") || !strings.Contains(out.String(), "\nkind: Deployment") {
+		t.Error("want the Deployment and no Secret")
+	}
+}
+
+func TestLeaveRevokesIdentityAndPendingToken(t *testing.T) {
+	installHub(t)
+	pin(t, "leaver", "another-uid")
+	must(t, join(t, "leaver", true))
+	for _, want := range []bool{true, false} {
+		if revoked, err := Leave(t.Context(), server.Config, "leaver"); err != nil || revoked != want {
+			t.Fatalf("revoked: %v, %v; want %v", revoked, err, want)
+		}
+	}
+	if found, err := api.find(t.Context(), "", "leaver", &v1alpha1.SpokeIdentity{}); err != nil || found || admits(t, "leaver") {
+		t.Errorf("the identity or the token is left (%v)", err)
+	}
+}
+
+func TestWaitIsNotSatisfiedByTheClusterBeingReplaced(t *testing.T) {
+	installHub(t)
+	must(t, join(t, "swapped", false))
+	pin(t, "swapped", "old-uid")
+	record := get[v1alpha1.SpokeCluster](t, "", "swapped")
+	meta.SetStatusCondition(&record.Status.Conditions, metav1.Condition{Type: v1alpha1.ConditionConnected, Status: metav1.ConditionTrue, Reason: "Connected"})
+	must(t, api.Status().Update(t.Context(), record))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if AwaitConnected(ctx, server.Config, server.Config, "swapped") == nil {
+		t.Error("the old cluster's connection counted")
+	}
+
+	must(t, api.Delete(t.Context(), get[v1alpha1.SpokeIdentity](t, "", "swapped")))
+	pin(t, "swapped", ownUID(t))
+	must(t, AwaitConnected(t.Context(), server.Config, server.Config, "swapped"))
+}

@@ -1,0 +1,90 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/identity"
+)
+
+// spokeState is what earlier joins have left on a spoke.
+type spokeState struct {
+	uid     string
+	hasKeys bool
+	// token is nil if there is none, or it is damaged.
+	token *identity.Token
+}
+
+func clusterUID(ctx context.Context, spoke cluster) (string, error) {
+	var system corev1.Namespace
+	if err := spoke.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
+		return "", fmt.Errorf("read the spoke: %w", err)
+	}
+	return string(system.UID), nil
+}
+
+func readSpoke(ctx context.Context, spoke cluster) (state spokeState, err error) {
+	if state.uid, err = clusterUID(ctx, spoke); err != nil {
+		return state, err
+	}
+	if state.hasKeys, err = spoke.hasSecret(ctx, v1alpha1.AgentNamespace, identity.AgentKeysSecret); err != nil {
+		return state, fmt.Errorf("look for the agent's keys: %w", err)
+	}
+	var secret corev1.Secret
+	if _, err := spoke.find(ctx, v1alpha1.AgentNamespace, identity.JoinSecret, &secret); err != nil {
+		return state, fmt.Errorf("look for an earlier join token: %w", err)
+	}
+	if token, err := identity.ParseToken(secret.Data[identity.JoinSecretKey]); err == nil {
+		state.token = &token
+	}
+	return state, nil
+}
+
+// checkSpoke refuses a join that the gateway would refuse, before it can disturb an agent that works.
+func (j *joining) checkSpoke(spoke spokeState) error {
+	for _, other := range j.identities {
+		if other.Spec.ClusterUID == spoke.uid && other.Name != j.Name {
+			return fmt.Errorf("this cluster has already joined as %s; to rename it, run 'pennant leave %[1]s' first", other.Name)
+		}
+	}
+	switch pinned := j.pinned(); {
+	case j.Replace:
+		return nil
+	case pinned != nil && pinned.Spec.ClusterUID != spoke.uid:
+		return fmt.Errorf("the name %s belongs to another cluster; choose another name, or take it over with --replace", j.Name)
+	case pinned != nil && !spoke.hasKeys:
+		return fmt.Errorf("%s has lost the keys that it joined with (Secret %s/%s); add --replace to admit new ones",
+			j.Name, v1alpha1.AgentNamespace, identity.AgentKeysSecret)
+	case spoke.token != nil && spoke.token.CA != j.token.CA:
+		return fmt.Errorf("this cluster trusts another hub, at %s; add --replace to move it to this one", spoke.token.Gateway)
+	}
+	return nil
+}
+
+// keepUsableSecret keeps the secret of the spoke's token while it is pending, or no longer needed. A second join then
+// neither restarts the agent nor voids the token that it is about to present.
+func (j *joining) keepUsableSecret(ctx context.Context, spoke spokeState, invite bool) error {
+	if spoke.token == nil {
+		return nil
+	}
+	if !invite {
+		j.token.Secret = spoke.token.Secret
+		return nil
+	}
+	var record corev1.Secret
+	if _, err := j.hub.find(ctx, v1alpha1.HubNamespace, identity.InvitationSecret(j.Name), &record); err != nil {
+		return fmt.Errorf("look for a pending join token: %w", err)
+	}
+	pending, err := identity.ParseInvitation(record.Data)
+	usable := err == nil && pending.Matches(spoke.token.Secret) && time.Now().Before(pending.Expires)
+	if usable && pending.Replace == j.Replace {
+		j.token.Secret, j.invitation.SecretHash = spoke.token.Secret, pending.SecretHash
+	}
+	return nil
+}

@@ -1,0 +1,41 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: pennant-agent, namespace: pennant-agent}
+spec:
+  # Two agents would race over one inventory.
+  replicas: 1
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app.kubernetes.io/name: pennant-agent}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: pennant-agent}
+    spec:
+      serviceAccountName: pennant-agent
+      nodeSelector: {kubernetes.io/os: linux}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: agent
+        image: pennant-agent:unpublished
+        args:
+        - --health-listen=:8081
+        ports:
+        - {name: health, containerPort: 8081, protocol: TCP}
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          timeoutSeconds: 5
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          requests: {cpu: 50m, memory: 64Mi}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}

@@ -1,0 +1,8 @@
+# The hub, without its CRDs (../crds/hub, ../crds/flux) and keys. `pennant install` applies these files and adds both.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- namespaces.yaml
+- rbac.yaml
+- services.yaml
+- deployment.yaml

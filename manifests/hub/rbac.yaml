@@ -1,0 +1,68 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: pennant-hub, namespace: pennant-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: pennant-hub}
+rules:
+- apiGroups: [pennant.dev]
+  resources: [bundles, fleets, placements, projectedstatuses, projections, spokeclusters, spokeidentities]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [pennant.dev]
+  resources: [bundles/status, fleets/status, placements/status, projectedstatuses/status, projections/status, spokeclusters/status]
+  verbs: [get, update, patch]
+# Some clusters ask for this of whoever sets an ownerReference with blockOwnerDeletion.
+- apiGroups: [pennant.dev]
+  resources: [placements/finalizers, projections/finalizers]
+  verbs: [update]
+# The hub cannot approve its own plans.
+- apiGroups: [pennant.dev]
+  resources: [approvals]
+  verbs: [get, list, watch, delete]
+- apiGroups: [source.toolkit.fluxcd.io]
+  resources: [gitrepositories]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [source.toolkit.fluxcd.io]
+  resources: [gitrepositories/status]
+  verbs: [get, update, patch]
+# Git credentials and webhook tokens, by name only.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get]
+# To tell a deletion that someone meant from the teardown of a namespace or a CRD.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: pennant-hub}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pennant-hub}
+subjects:
+- {kind: ServiceAccount, name: pennant-hub, namespace: pennant-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: pennant-hub, namespace: pennant-system}
+rules:
+# To spend join tokens.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [delete]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: pennant-hub, namespace: pennant-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pennant-hub}
+subjects:
+- {kind: ServiceAccount, name: pennant-hub, namespace: pennant-system}
