@@ -25,6 +25,10 @@ func newRootCommand() *cobra.Command {
 		return exitError{code: 2, err: fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())}
 	})
 	root.AddCommand(
+		newInstallCommand(),
+		newJoinCommand(),
+		newLeaveCommand(),
+		newSandboxCommand(),
 	)
 	return root
 }

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
-	"time"
 )
 
 // Group is a set of children in one Unix process group.
@@ -99,22 +98,5 @@ func (g *Group) Err() error {
 
 // WaitFor polls condition until it returns nil. It gives up as soon as a member dies, or when ctx ends.
 func (g *Group) WaitFor(ctx context.Context, what string, condition func(context.Context) error) error {
-	var last error
-	for {
-		err := condition(ctx)
-		if err == nil {
-			return nil
-		}
-		if last == nil || ctx.Err() == nil {
-			last = err
-		}
-		if err := g.Err(); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("gave up waiting for %s (%w): %w\nLogs are in %s", what, context.Cause(ctx), last, g.logDir)
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
+	return waitFor(ctx, what, condition, g.Err, g.logDir)
 }

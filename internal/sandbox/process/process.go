@@ -1,6 +1,7 @@
 package process
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -41,6 +42,11 @@ func (p *Process) Err() error {
 		return nil
 	}
 	return fmt.Errorf("%s ended unexpectedly (%s). The end of %s:\n%s", p.name, p.cmd.ProcessState, p.logPath, Tail(p.logPath))
+}
+
+// WaitFor polls condition until it returns nil. It gives up as soon as this process dies, or when ctx ends.
+func (p *Process) WaitFor(ctx context.Context, condition func(context.Context) error) error {
+	return waitFor(ctx, p.name, condition, p.Err, p.logPath)
 }
 
 // Tail returns the last lines of a log file, indented for quoting in an error.

@@ -29,3 +29,24 @@ func Responds(client *http.Client, url string) func(context.Context) error {
 		return err
 	}
 }
+
+func waitFor(ctx context.Context, what string, condition func(context.Context) error, died func() error, logs string) error {
+	var last error
+	for {
+		err := condition(ctx)
+		if err == nil {
+			return nil
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		if err := died(); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("gave up waiting for %s (%w): %w\nSee %s", what, context.Cause(ctx), last, logs)
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
