@@ -1,0 +1,50 @@
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+TOOLS := $(CURDIR)/bin/tools
+
+.PHONY: build assets test test-unit test-e2e bench demo demo-down generate vet lint verify
+.NOTPARALLEL:
+
+build:
+	@echo "Building bin/pennant, bin/pennant-hub and bin/pennant-agent; the first time takes several minutes"
+	@hack/progress.sh go build -ldflags '-X pennant.dev/pennant/internal/version.Version=$(VERSION)' -o bin/ ./cmd/...
+
+# etcd, Kubernetes and kwok. They are cached per user.
+assets:
+	@go run ./hack/assets
+
+test: test-unit test-e2e
+
+# Several packages start a control plane of their own, so -p also bounds memory.
+test-unit: build assets
+	@echo "Running the unit tests"
+	@packages=$$(go list ./...) && hack/progress.sh go test -p 4 -timeout 10m $$(echo "$$packages" | grep -Ev '/e2e(/|$$)')
+
+test-e2e: build assets
+	@echo "Running the end-to-end tests"
+	go test -v -count=1 -p 1 -timeout 30m ./e2e/...
+
+bench: build assets
+	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 30m
+
+demo: build
+	@hack/demo.sh
+
+demo-down:
+	@test -x bin/pennant || $(MAKE) --no-print-directory build
+	@bin/pennant sandbox down --dir .demo
+
+generate:
+	hack/progress.sh go -C tools/gen build -o '$(TOOLS)/' tool
+	PATH='$(TOOLS)':"$$PATH" hack/generate.sh
+
+vet:
+	go vet ./...
+
+lint: vet
+	hack/progress.sh go -C tools/lint build -o '$(TOOLS)/' tool
+	'$(TOOLS)/golangci-lint' run ./...
+
+verify:
+	hack/verify.sh

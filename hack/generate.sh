@@ -1,0 +1,18 @@
+#!/bin/sh
+# Writes the deep-copy code, the CRDs and the gateway's protobuf code. `make generate` puts the tools on PATH.
+set -eu
+cd "$(dirname "$0")/.."
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+controller-gen object crd paths=./api/... output:crd:dir="$work/hub"
+# Flux's descriptions are about Flux's controller, so they are left out.
+controller-gen crd:maxDescLen=0 paths=github.com/fluxcd/source-controller/api/v1 output:crd:dir="$work/flux"
+
+rm -f manifests/crds/*/*.yaml
+mv "$work/hub/pennant.dev_appliedbundles.yaml" manifests/crds/spoke/
+mv "$work"/hub/*.yaml manifests/crds/hub/
+mv "$work/flux/source.toolkit.fluxcd.io_gitrepositories.yaml" manifests/crds/flux/
+
+cd internal/wire
+buf generate
