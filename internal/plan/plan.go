@@ -1,0 +1,132 @@
+// Package plan decides what each cluster gets from a Placement. The hub and the
+// command line both call it, so the preview is the result.
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/expr"
+	"pennant.dev/pennant/internal/selection"
+	"pennant.dev/pennant/renderer"
+)
+
+// Errors that callers tell apart with errors.Is.
+var (
+	// ErrEmpty is a Target's error if its template renders nothing, unless emptyPolicy is Prune.
+	ErrEmpty = errors.New("the template renders no objects")
+	// ErrUndetermined is a Target's error if it needs properties that its cluster has not reported.
+	ErrUndetermined = expr.ErrUndetermined
+	// ErrTransient is a Target's error if a retry could fix it.
+	ErrTransient = renderer.ErrTransient
+	// ErrNotGranted is Plan's error if the Placement's namespace may reach no cluster.
+	ErrNotGranted = errors.New("has no grant to any cluster")
+)
+
+// FieldError is an error in one field of the Placement itself, such as "spec.values.replicas".
+type FieldError = expr.FieldError
+
+// Input is everything that a plan depends on. Plan changes none of it.
+type Input struct {
+	Placement *v1alpha1.Placement
+	Clusters  []*v1alpha1.SpokeCluster
+	Source    fs.FS
+}
+
+// Plan has one Target for each selected cluster, sorted by name.
+type Plan struct {
+	Targets []Target
+}
+
+// Target is one cluster's content, or the reason why it has none.
+type Target struct {
+	Cluster *v1alpha1.SpokeCluster
+	Content Content
+	Err     error
+}
+
+// Content is what one cluster is to run.
+type Content struct {
+	// Shared holds the objects with no expressions. Clusters with the same build have the same pointer.
+	Shared *renderer.ObjectSet
+	// Own holds the objects that expressions made for this cluster.
+	Own []renderer.Object
+	// DefaultNamespace is for namespaced objects that still name none. It may be empty.
+	DefaultNamespace string
+
+	positions []int // of Own, in build order
+}
+
+// Objects returns all the objects, in build order.
+func (c Content) Objects() []renderer.Object {
+	var shared []renderer.Object
+	if c.Shared != nil {
+		shared = c.Shared.Objects
+	}
+	all := make([]renderer.Object, 0, len(shared)+len(c.Own))
+	for i, own := range c.Own {
+		before := len(shared)
+		if i < len(c.positions) {
+			before = min(before, c.positions[i]-len(all))
+		}
+		all, shared = append(append(all, shared[:before]...), own), shared[before:]
+	}
+	return append(all, shared...)
+}
+
+// Planner plans Placements. It is safe for concurrent use.
+type Planner struct {
+	renderer *renderer.Renderer
+}
+
+// New returns a Planner that builds with r.
+func New(r *renderer.Renderer) *Planner { return &Planner{renderer: r} }
+
+// Plan renders a Placement for each cluster that it selects. The error is for
+// faults of the whole Placement; one cluster's fault is its Target's Err.
+func (p *Planner) Plan(ctx context.Context, input Input) (Plan, error) {
+	if namespace := input.Placement.Namespace; !selection.Granted(namespace) {
+		return Plan{}, fmt.Errorf("namespace %q %w: move the Placement to the namespace %q", namespace, ErrNotGranted, v1alpha1.FleetNamespace)
+	}
+	selector, err := selection.Compile(input.Placement.Spec.Clusters)
+	if err != nil {
+		return Plan{}, &FieldError{Field: "spec.clusters", Err: err}
+	}
+	spec, err := compileSpec(&input.Placement.Spec)
+	if err != nil {
+		return Plan{}, err
+	}
+	var targets []Target
+	for _, cluster := range input.Clusters {
+		if selector.Matches(cluster) {
+			targets = append(targets, Target{Cluster: cluster})
+		}
+	}
+	slices.SortFunc(targets, func(a, b Target) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
+	run := run{renderer: p.renderer, source: input.Source, spec: spec, builds: map[string]buildResult{}}
+	for i := range targets {
+		targets[i].Content, targets[i].Err = run.content(ctx, targets[i].Cluster)
+	}
+	return Plan{Targets: targets}, nil
+}
+
+// Check builds a Placement's template for no cluster, to find the faults that
+// any would meet. It skips a template whose path or patch targets hold expressions.
+func (p *Planner) Check(ctx context.Context, placement *v1alpha1.Placement, source fs.FS) error {
+	spec, err := compileSpec(&placement.Spec)
+	if err != nil || !spec.constantBuild() {
+		return err
+	}
+	template, err := spec.template(nil, spec.layers[:1])
+	if err != nil {
+		return err
+	}
+	run := run{renderer: p.renderer, source: source, spec: spec, builds: map[string]buildResult{}}
+	_, err = run.build(ctx, template)
+	return err
+}

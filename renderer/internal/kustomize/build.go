@@ -1,0 +1,132 @@
+// Package kustomize runs kustomize on a source. Kustomize keeps process-wide
+// state and has no limits, so only worker processes call it, one build at a time.
+package kustomize
+
+import (
+	"errors"
+	"fmt"
+	"path"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"pennant.dev/pennant/internal/lru"
+	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/reads"
+)
+
+// Request is one build.
+type Request struct {
+	// Folder is the template's path.
+	Folder string
+	// Kustomizations are the files to build, and Objects are plain manifests beside them.
+	Kustomizations []string
+	Objects        []built.Object
+	// Patches apply to all of that.
+	Patches []Patch
+}
+
+// Patch is an inline patch.
+type Patch struct {
+	// Origin names the patch in errors.
+	Origin string
+	Text   string
+	Target *types.Selector
+}
+
+// Entry is what the source holds under one name.
+type Entry struct {
+	Kind  reads.Kind
+	Data  []byte
+	Error string
+}
+
+// Fetch returns one Entry for each name.
+type Fetch func(names []string) []Entry
+
+// Builder remembers the files that it has checked.
+type Builder struct {
+	files *lru.Cache[fileVersion, *checkedFile]
+}
+
+// NewBuilder returns a Builder.
+func NewBuilder() *Builder {
+	return &Builder{files: lru.New[fileVersion, *checkedFile](32 << 20)}
+}
+
+// Warm loads the built-in OpenAPI schema, unless it is loaded already.
+func Warm() { openapi.Schema() }
+
+// errNeedsOwnSchema stops a build that turns out to bring an OpenAPI schema.
+var errNeedsOwnSchema = errors.New("the build sets openapi")
+
+// Build returns the objects that kustomize build would.
+func (b *Builder) Build(request Request, fetch Fetch) ([]built.Object, error) {
+	source := &source{fetch: fetch, entries: map[string]Entry{}}
+	objects, err := b.build(request, source, false)
+	if errors.Is(err, errNeedsOwnSchema) {
+		openapi.ResetOpenAPI()
+		defer openapi.ResetOpenAPI()
+		return b.build(request, source, true)
+	}
+	return objects, err
+}
+
+func (b *Builder) build(request Request, source *source, ownSchema bool) ([]built.Object, error) {
+	real := newSession(b, request, source, ownSchema)
+	outputs, err := real.run()
+	if err != nil {
+		return nil, err
+	}
+	if err := real.checkMergeKeys(outputs); err != nil {
+		return nil, err
+	}
+	if real.mayHaveSkippedImages(outputs) {
+		probe := newSession(b, request, source, ownSchema)
+		probe.probing = true
+		probed, err := probe.run()
+		if err != nil {
+			return nil, err
+		}
+		probe.noteSkippedImages(outputs, probed)
+	}
+	objects := make([]built.Object, len(outputs))
+	for i, output := range outputs {
+		objects[i] = output.Object
+	}
+	_, err = built.Size(objects)
+	return objects, err
+}
+
+func (s *session) run() (outputs []output, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // kustomize panics on some malformed input
+			outputs, err = nil, s.explain(fmt.Errorf("%v", cause))
+		}
+	}()
+	root := path.Join(sourceRoot, s.request.Folder)
+	if len(s.request.Patches) > 0 || !s.rootIsKustomization() {
+		root = wrapperRoot
+		if err := s.wrap(); err != nil {
+			return nil, err
+		}
+	}
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionUnspecified // as the command does
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	var resources resmap.ResMap
+	resources, err = krusty.MakeKustomizer(options).Run(s, root)
+	if s.fault != nil { // kustomize drops or buries the errors of its file system
+		return nil, s.fault
+	}
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	return s.outputs(resources)
+}
+
+func (s *session) rootIsKustomization() bool {
+	return len(s.request.Kustomizations) == 1 && path.Dir(s.request.Kustomizations[0]) == s.request.Folder
+}

@@ -1,0 +1,57 @@
+package kustomize
+
+import (
+	"crypto/sha256"
+
+	"pennant.dev/pennant/internal/expr"
+	"pennant.dev/pennant/internal/manifest"
+	"pennant.dev/pennant/renderer/internal/built"
+)
+
+type fileVersion struct {
+	name string
+	role role
+	hash [sha256.Size]byte
+}
+
+// checkedFile is what is kept of a file that parsed.
+type checkedFile struct {
+	text    []byte
+	objects []built.Object // without JSON
+	patches []manifest.Document
+	secrets []string
+}
+
+func (b *Builder) check(name string, data []byte, role role) (*checkedFile, error) {
+	version := fileVersion{name, role, sha256.Sum256(data)}
+	if file, found := b.files.Get(version); found {
+		return file, nil
+	}
+	documents, err := manifest.Parse(name, data)
+	if err != nil {
+		return nil, err
+	}
+	file := &checkedFile{}
+	if file.text, err = manifest.ForKustomize(name, data, documents); err != nil {
+		return nil, err
+	}
+	size := 2 * len(file.text)
+	switch role {
+	case asPatch:
+		file.patches, size = documents, 40*len(file.text)
+	case asResource:
+		objects, err := manifest.Objects(documents)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range objects {
+			file.objects = append(file.objects, built.Object{
+				ID:    built.ID{APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name},
+				Place: object.Place, Expressions: object.PlacesOf(expr.Marker),
+			})
+			file.secrets = appendSecretValues(file.secrets, object.Fields)
+		}
+	}
+	b.files.Add(version, file, size)
+	return file, nil
+}

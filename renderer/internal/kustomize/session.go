@@ -1,0 +1,138 @@
+package kustomize
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/reads"
+)
+
+// Kustomize sees these two folders, and nothing of the machine.
+const (
+	sourceRoot  = "/.source"
+	wrapperRoot = "/.template"
+)
+
+var errIsFolder = errors.New("is a folder")
+
+// source holds what has been fetched from the parent process.
+type source struct {
+	fetch   Fetch
+	entries map[string]Entry
+}
+
+// prefetch gets many names in one round trip.
+func (s *source) prefetch(names ...string) {
+	names = slices.DeleteFunc(names, func(name string) bool { _, held := s.entries[name]; return held })
+	if len(names) > 0 {
+		for i, entry := range s.fetch(names) {
+			s.entries[names[i]] = entry
+		}
+	}
+}
+
+func (s *source) get(name string) (Entry, error) {
+	s.prefetch(name)
+	entry := s.entries[name]
+	if entry.Error != "" {
+		return entry, errors.New(entry.Error)
+	}
+	return entry, nil
+}
+
+// session is the file system of one run of kustomize. It checks each file as
+// kustomize reads it, and learns from each kustomization what its files are for.
+type session struct {
+	filesys.FileSystem // in memory; holds the wrapper
+	builder            *Builder
+	request            Request
+	source             *source
+	ownSchema, probing bool
+
+	texts    map[string][]byte // what kustomize gets in place of a file as written
+	verbatim map[string]bool   // generators' files
+	fault    error
+
+	written []built.Object // without JSON
+	patches []mergePatch
+	rules   []imageRule
+	secrets []string
+}
+
+func newSession(builder *Builder, request Request, source *source, ownSchema bool) *session {
+	return &session{
+		FileSystem: filesys.MakeFsInMemory(), builder: builder, request: request, source: source, ownSchema: ownSchema,
+		texts: map[string][]byte{}, verbatim: map[string]bool{},
+	}
+}
+
+func sourceName(absolute string) (name string, inSource bool) {
+	name, inSource = strings.CutPrefix(path.Clean(absolute)+"/", sourceRoot+"/")
+	return path.Clean(name), inSource
+}
+
+func isKustomizationFile(name string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
+}
+
+func (s *session) fail(err error) error {
+	if s.fault == nil {
+		s.fault = err
+	}
+	return err
+}
+
+// CleanedAbs implements filesys.FileSystem.
+func (s *session) CleanedAbs(absolute string) (filesys.ConfirmedDir, string, error) {
+	name, inSource := sourceName(absolute)
+	if !inSource {
+		return s.FileSystem.CleanedAbs(absolute)
+	}
+	absolute = path.Clean(absolute)
+	switch entry, err := s.source.get(name); {
+	case err != nil:
+		return "", "", s.fail(err)
+	case entry.Kind == reads.Missing:
+		return "", "", &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	case entry.Kind == reads.Folder:
+		return filesys.ConfirmedDir(absolute), "", nil
+	}
+	return filesys.ConfirmedDir(path.Dir(absolute)), path.Base(absolute), nil
+}
+
+// ReadFile implements filesys.FileSystem.
+func (s *session) ReadFile(absolute string) ([]byte, error) {
+	if s.fault != nil {
+		return nil, s.fault
+	}
+	name, inSource := sourceName(absolute)
+	if !inSource {
+		return s.FileSystem.ReadFile(absolute)
+	}
+	entry, err := s.source.get(name)
+	switch {
+	case err != nil:
+		return nil, s.fail(err)
+	case entry.Kind == reads.Missing:
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	case entry.Kind == reads.Folder:
+		return nil, errIsFolder
+	}
+	// A kustomization is checked even if a generator also reads it as a file.
+	if _, checked := s.texts[name]; !checked && isKustomizationFile(name) {
+		if s.texts[name], err = s.admitKustomization(name, entry.Data); err != nil {
+			return nil, s.fail(err)
+		}
+	}
+	if text, checked := s.texts[name]; checked && !s.verbatim[name] {
+		return text, nil
+	}
+	return entry.Data, nil
+}

@@ -1,0 +1,123 @@
+// Package plain finds what a template's folder holds, and reads its plain manifests.
+package plain
+
+import (
+	"fmt"
+	"path"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"pennant.dev/pennant/internal/lru"
+	"pennant.dev/pennant/internal/manifest"
+	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/reads"
+)
+
+// Contents is what a folder tree holds.
+type Contents struct {
+	// Objects are the plain manifests, in the order of their paths.
+	Objects []built.Object
+	// Kustomizations are kustomization files. Nothing else in their folders is read.
+	Kustomizations []string
+}
+
+// Reader parses each version of a file once. It is safe for concurrent use.
+type Reader struct {
+	files *lru.Cache[fileVersion, []built.Object]
+}
+
+type fileVersion struct{ name, hash string }
+
+// NewReader returns a Reader that keeps about cacheSize bytes.
+func NewReader(cacheSize int) *Reader {
+	return &Reader{files: lru.New[fileVersion, []built.Object](cacheSize)}
+}
+
+// Read walks a folder.
+func (r *Reader) Read(source *reads.Recorder, folder string) (Contents, error) {
+	walk := walk{Reader: r, source: source}
+	err := walk.folder(folder)
+	return walk.Contents, err
+}
+
+type walk struct {
+	*Reader
+	Contents
+	source *reads.Recorder
+	size   int
+}
+
+func (w *walk) folder(folder string) error {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		name = path.Join(folder, name)
+		if info, err := w.source.Stat(name); err != nil {
+			return err
+		} else if info.Kind == reads.File {
+			w.Kustomizations = append(w.Kustomizations, name)
+			return nil
+		}
+	}
+	entries, err := w.source.List(folder)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if entry.Name() == "Chart.yaml" {
+			return fmt.Errorf("%s is a Helm chart, which Pennant does not render: commit the output of helm template", manifest.Place{File: folder})
+		}
+	}
+	for _, entry := range entries {
+		visit := w.file
+		if entry.IsDir() {
+			visit = w.folder
+		}
+		if err := visit(path.Join(folder, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walk) file(name string) error {
+	info, err := w.source.Stat(name)
+	if err != nil {
+		return err
+	}
+	objects, cached := w.files.Get(fileVersion{name, info.Hash})
+	if !cached {
+		if objects, err = w.parse(name); err != nil {
+			return err
+		}
+	}
+	size, err := built.Size(objects)
+	if err != nil {
+		return err
+	}
+	if !cached {
+		w.files.Add(fileVersion{name, info.Hash}, objects, size+256*len(objects))
+	}
+	w.Objects = append(w.Objects, objects...)
+	// Aliases make small files large, so the sum cannot wait for the end.
+	if w.size += size; w.size > built.MaxTotalSize || len(w.Objects) > built.MaxObjects {
+		_, err = built.Size(w.Objects)
+	}
+	return err
+}
+
+func (w *walk) parse(name string) ([]built.Object, error) {
+	data, err := w.source.Read(name)
+	if err != nil {
+		return nil, err
+	}
+	written, err := manifest.ParseObjects(name, data)
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]built.Object, len(written))
+	for i, object := range written {
+		if objects[i], err = built.FromManifest(object); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}

@@ -1,0 +1,136 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/kustomize"
+	"pennant.dev/pennant/renderer/internal/reads"
+)
+
+// ErrTransient matches failures that are not the template's fault for certain.
+var ErrTransient = errors.New("rendering was interrupted")
+
+var errClosed = errors.New("the renderer is closed")
+
+// Options are a Pool's limits.
+type Options struct {
+	Workers     int
+	Timeout     time.Duration
+	MemoryLimit int64
+	// KeepWarm keeps a worker ready from the start, with the schema loaded.
+	KeepWarm bool
+}
+
+// Pool starts workers as they are needed. It is safe for concurrent use.
+type Pool struct {
+	options Options
+	slots   chan struct{}
+	closed  context.Context
+	close   context.CancelCauseFunc
+
+	mu   sync.Mutex
+	idle []*process
+}
+
+// NewPool returns a Pool, which must be closed.
+func NewPool(options Options) *Pool {
+	pool := &Pool{options: options, slots: make(chan struct{}, options.Workers)}
+	pool.closed, pool.close = context.WithCancelCause(context.Background())
+	pool.keepOneReady()
+	return pool
+}
+
+// Close ends the workers, and with them the builds in progress.
+func (p *Pool) Close() {
+	p.close(errClosed)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, worker := range p.idle {
+		worker.stop()
+	}
+	p.idle = nil
+}
+
+// Build runs kustomize in a worker.
+func (p *Pool) Build(ctx context.Context, request kustomize.Request, source *reads.Recorder) ([]built.Object, error) {
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	case <-ctx.Done():
+		return nil, fmt.Errorf("%w: %w", ErrTransient, context.Cause(ctx))
+	}
+	worker, err := p.take()
+	if err != nil {
+		return nil, fmt.Errorf("%w: start a worker: %w", ErrTransient, err)
+	}
+	// A timeout is transient: a busy machine causes one as well as a bad template does.
+	tooSlow := fmt.Errorf("kustomize took more than %s on %q: simplify or split the template", p.options.Timeout, request.Folder)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.options.Timeout, tooSlow)
+	defer cancel()
+	defer context.AfterFunc(p.closed, cancel)()
+	spare := context.AfterFunc(ctx, worker.kill)
+	result, err := worker.build(request, source)
+	if spare() && err == nil {
+		p.put(worker)
+		if result.Error != "" {
+			return nil, errors.New(result.Error)
+		}
+		return result.Objects, nil
+	}
+	worker.stop()
+	p.keepOneReady()
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTransient, context.Cause(ctx))
+	}
+	if worker.command.ProcessState.ExitCode() == exitOverMemory {
+		return nil, fmt.Errorf("kustomize needs more than %d MiB for %q: simplify or split the template", p.options.MemoryLimit>>20, request.Folder)
+	}
+	return nil, fmt.Errorf("%w: the kustomize worker ended with %s: %w", ErrTransient, worker.command.ProcessState, err)
+}
+
+// take prefers the worker that was used last, whose caches are the warmest.
+func (p *Pool) take() (*process, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.idle) > 0 {
+		worker := p.idle[len(p.idle)-1]
+		p.idle = p.idle[:len(p.idle)-1]
+		if worker.alive() {
+			return worker, nil
+		}
+		worker.stop()
+	}
+	return p.start()
+}
+
+func (p *Pool) put(worker *process) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed.Err() != nil {
+		worker.stop()
+		return
+	}
+	p.idle = append(p.idle, worker)
+}
+
+func (p *Pool) keepOneReady() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.options.KeepWarm && len(p.idle) == 0 {
+		if worker, err := p.start(); err == nil { // otherwise the next build tries again, and reports it
+			p.idle = append(p.idle, worker)
+		}
+	}
+}
+
+func (p *Pool) start() (*process, error) {
+	if p.closed.Err() != nil {
+		return nil, errClosed
+	}
+	return start(settings{MemoryLimit: p.options.MemoryLimit, KeepWarm: p.options.KeepWarm})
+}

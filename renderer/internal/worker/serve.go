@@ -1,0 +1,115 @@
+// Package worker runs kustomize in long-lived copies of the running program, so
+// that a build can be limited and killed, and finds the OpenAPI schema loaded.
+package worker
+
+import (
+	"encoding/gob"
+	"errors"
+	"net/http"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/kustomize"
+)
+
+// roleVariable is set in a worker's environment.
+const roleVariable = "PENNANT_RENDER_WORKER"
+
+const exitOverMemory = 3
+
+// settings is the first message to a worker.
+type settings struct {
+	MemoryLimit int64
+	KeepWarm    bool
+}
+
+// order is a build to start, or the entries that the running one asked for.
+type order struct {
+	Build   *kustomize.Request
+	Entries []kustomize.Entry
+}
+
+// reply asks for entries, or else ends a build.
+type reply struct {
+	Want    []string
+	Objects []built.Object
+	Error   string
+}
+
+// IsWorker reports whether this process was started as a worker.
+func IsWorker() bool { return os.Getenv(roleVariable) != "" }
+
+// Serve builds what the parent asks for. It ends the process when the parent does.
+func Serve() {
+	decoder, encoder := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
+	os.Stdout = os.Stderr
+	// Kustomize downloads through the default transport. URLs in kustomizations are
+	// refused before that; this stops those in a built-in plugin's own configuration.
+	http.DefaultTransport = offline{}
+	var settings settings
+	exitIfOrphaned(decoder.Decode(&settings))
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(settings.MemoryLimit * 3 / 4)
+
+	orders := make(chan order)
+	go func() {
+		for { // always reading, so that the parent's death is noticed in mid-build too
+			var next order
+			exitIfOrphaned(decoder.Decode(&next))
+			orders <- next
+		}
+	}()
+	fetch := func(names []string) []kustomize.Entry {
+		exitIfOrphaned(encoder.Encode(reply{Want: names}))
+		return (<-orders).Entries
+	}
+	builder := kustomize.NewBuilder()
+	for {
+		if settings.KeepWarm {
+			kustomize.Warm()
+		}
+		shrink := time.AfterFunc(5*time.Second, debug.FreeOSMemory)
+		next := <-orders
+		shrink.Stop()
+		done := make(chan struct{})
+		go watchMemory(uint64(settings.MemoryLimit), done)
+		objects, err := builder.Build(*next.Build, fetch)
+		close(done)
+		result := reply{Objects: objects}
+		if err != nil {
+			result = reply{Error: err.Error()}
+		}
+		exitIfOrphaned(encoder.Encode(result))
+	}
+}
+
+func exitIfOrphaned(pipeErr error) {
+	if pipeErr != nil {
+		os.Exit(0)
+	}
+}
+
+func watchMemory(limit uint64, done <-chan struct{}) {
+	ticker := time.NewTicker(10 * time.Millisecond)
+	defer ticker.Stop()
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	for {
+		select {
+		case <-done:
+			return
+		case <-ticker.C:
+			if metrics.Read(sample); sample[0].Value.Uint64() > limit {
+				os.Exit(exitOverMemory)
+			}
+		}
+	}
+}
+
+type offline struct{}
+
+func (offline) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.New("URLs are refused: copy the file into the repository")
+}

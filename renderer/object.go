@@ -1,0 +1,31 @@
+package renderer
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+)
+
+// Object is one rendered Kubernetes object.
+type Object struct {
+	APIVersion, Kind, Namespace, Name string
+	// JSON is the whole object: compact, with sorted keys. It is shared, so
+	// callers must not change it.
+	JSON []byte
+}
+
+// ObjectSet holds the objects of a build that are the same on every cluster.
+// It is shared, so callers must not change it.
+type ObjectSet struct {
+	Objects []Object
+	// Digest identifies the objects and their order, as "sha256:…".
+	Digest string
+}
+
+func newObjectSet(objects []Object) *ObjectSet {
+	hash := sha256.New()
+	for _, object := range objects {
+		hash.Write(object.JSON)
+		hash.Write([]byte{'\n'})
+	}
+	return &ObjectSet{Objects: objects, Digest: "sha256:" + hex.EncodeToString(hash.Sum(nil))}
+}

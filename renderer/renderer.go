@@ -1,0 +1,74 @@
+// Package renderer turns a folder of a source into Kubernetes objects. One Build
+// serves every cluster that shares its inputs; Render then evaluates its
+// expressions for each.
+package renderer
+
+import (
+	"cmp"
+	"runtime"
+	"sync"
+	"time"
+
+	"pennant.dev/pennant/internal/lru"
+	"pennant.dev/pennant/renderer/internal/plain"
+	"pennant.dev/pennant/renderer/internal/worker"
+)
+
+// ErrTransient matches errors that a retry could fix: a worker was killed or ran
+// out of time, or the context ended. They are never cached.
+var ErrTransient = worker.ErrTransient
+
+// Options configure a Renderer. The zero value suits a long-running program.
+type Options struct {
+	// Timeout limits one run of kustomize. The default is 30 seconds.
+	Timeout time.Duration
+	// MemoryLimit limits a worker's heap, in bytes. The default is 512 MiB.
+	MemoryLimit int64
+	// Lazy starts no worker and loads no schema until a build needs them, which
+	// suits a command that runs once.
+	Lazy bool
+}
+
+const (
+	maxWorkers     = 4
+	buildCacheSize = 128 << 20
+	fileCacheSize  = 64 << 20
+)
+
+// Renderer builds templates, and caches the builds. It is safe for concurrent use.
+type Renderer struct {
+	workers *worker.Pool
+	plain   *plain.Reader
+	builds  *lru.Cache[templateKey, []*outcome]
+
+	mu       sync.Mutex
+	building map[templateKey]chan struct{}
+}
+
+// RunWorkerIfAsked must be the first call in main, and in TestMain, of a program
+// that uses a Renderer, whose workers are copies of that program. In a worker it
+// never returns.
+func RunWorkerIfAsked() {
+	if worker.IsWorker() {
+		worker.Serve()
+	}
+}
+
+// New returns a Renderer, which must be closed.
+func New(options Options) *Renderer {
+	return &Renderer{
+		workers: worker.NewPool(worker.Options{
+			// At least two, so that one slow template cannot hold up the rest.
+			Workers:     min(max(runtime.GOMAXPROCS(0), 2), maxWorkers),
+			Timeout:     cmp.Or(options.Timeout, 30*time.Second),
+			MemoryLimit: cmp.Or(options.MemoryLimit, 512<<20),
+			KeepWarm:    !options.Lazy,
+		}),
+		plain:    plain.NewReader(fileCacheSize),
+		builds:   lru.New[templateKey, []*outcome](buildCacheSize),
+		building: map[templateKey]chan struct{}{},
+	}
+}
+
+// Close ends the worker processes. Builds that need one then fail with ErrTransient.
+func (r *Renderer) Close() { r.workers.Close() }
