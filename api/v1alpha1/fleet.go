@@ -54,12 +54,6 @@ type FleetStatus struct {
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	LastAcceptedRevision string `json:"lastAcceptedRevision,omitempty"`
-
-	// ApplyingRevision is set while a commit's objects are being written to the
-	// hub. Nothing is planned from them until it is cleared.
-	// +kubebuilder:validation:MaxLength=512
-	// +optional
-	ApplyingRevision string `json:"applyingRevision,omitempty"`
 }
 
 // FleetList is a list of Fleets.

@@ -28,6 +28,11 @@ func newRootCommand() *cobra.Command {
 		newInstallCommand(),
 		newJoinCommand(),
 		newLeaveCommand(),
+		newValidateCommand(),
+		newRenderCommand(),
+		newStatusCommand(),
+		newWaitCommand(),
+		newApproveCommand(),
 		newSandboxCommand(),
 	)
 	return root

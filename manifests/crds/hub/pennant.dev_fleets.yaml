@@ -90,12 +90,6 @@ spec:
               observedGeneration: -1
             description: Status says which commit is in force.
             properties:
-              applyingRevision:
-                description: |-
-                  ApplyingRevision is set while a commit's objects are being written to the
-                  hub. Nothing is planned from them until it is cleared.
-                maxLength: 512
-                type: string
               conditions:
                 description: Conditions are the object's current conditions.
                 items:

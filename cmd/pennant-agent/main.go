@@ -1,0 +1,24 @@
+// Command pennant-agent runs on each spoke. It pulls, verifies and applies
+// bundles, and reports status to the hub.
+package main
+
+import (
+	"context"
+	"flag"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+
+	"pennant.dev/pennant/internal/agent"
+	"pennant.dev/pennant/internal/daemon"
+)
+
+func main() {
+	var options agent.Options
+	flags := flag.NewFlagSet("pennant-agent", flag.ExitOnError)
+	flags.StringVar(&options.HealthAddress, "health-listen", "127.0.0.1:8081", "the `address` of /healthz and /readyz")
+	daemon.Main(flags, func(ctx context.Context, config *rest.Config, log logr.Logger) error {
+		options.Config, options.Log = config, log
+		return agent.Run(ctx, options)
+	})
+}

@@ -1,0 +1,31 @@
+// Command pennant-hub runs on the hub. It fetches, renders and signs, and serves
+// the agents.
+package main
+
+import (
+	"context"
+	"flag"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+
+	"pennant.dev/pennant/internal/daemon"
+	"pennant.dev/pennant/internal/hub"
+	"pennant.dev/pennant/renderer"
+)
+
+func main() {
+	renderer.RunWorkerIfAsked()
+	var options hub.Options
+	flags := flag.NewFlagSet("pennant-hub", flag.ExitOnError)
+	flags.StringVar(&options.Store, "store", "", "the `folder` that holds bundle layers (required)")
+	flags.StringVar(&options.GatewayAddress, "gateway-listen", "127.0.0.1:9443", "the `address` that agents dial")
+	flags.StringVar(&options.WebhookAddress, "webhook-listen", "127.0.0.1:9292", "the `address` of the push webhook")
+	flags.StringVar(&options.HealthAddress, "health-listen", "127.0.0.1:8081", "the `address` of /healthz and /readyz")
+	flags.DurationVar(&options.OfflineAfter, "offline-after", 30*time.Second, "how long a cluster may be silent before its status is Unknown")
+	daemon.Main(flags, func(ctx context.Context, config *rest.Config, log logr.Logger) error {
+		options.Config, options.Log = config, log
+		return hub.Run(ctx, options)
+	})
+}

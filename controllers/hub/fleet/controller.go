@@ -1,0 +1,124 @@
+// Package fleet syncs Pennant's own objects from git to the hub, a whole commit
+// at a time.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/commits"
+	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/snapshots"
+	"pennant.dev/pennant/internal/status"
+	"pennant.dev/pennant/internal/text"
+	"pennant.dev/pennant/sources"
+)
+
+// refusalRetry is for refusals whose cause is not watched, such as an admission policy.
+const refusalRetry = time.Minute
+
+// Options are what the controller shares with the others in its process.
+type Options struct {
+	Snapshots *snapshots.Registry
+	Pins      *commits.Pins
+}
+
+type reconciler struct {
+	Options
+	client client.Client
+	status status.Writer
+	// syncers holds a *syncer for each Fleet's key.
+	syncers sync.Map
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	var fleet v1alpha1.Fleet
+	err := r.client.Get(ctx, request.NamespacedName, &fleet)
+	if apierrors.IsNotFound(err) || (err == nil && fleet.DeletionTimestamp != nil) {
+		// Its objects stay, orphaned.
+		r.syncers.Delete(request.NamespacedName)
+		r.Pins.Pin(request.NamespacedName, nil)
+		return ctrl.Result{}, nil
+	}
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+
+	before := fleet.DeepCopy()
+	state, err := r.sync(ctx, &fleet)
+	state.Write(&fleet.Status.Observed, fleet.Generation)
+	r.status.Announce(&fleet, before.Status.Conditions, state)
+	if err = errors.Join(err, r.status.Patch(ctx, before, &fleet)); err != nil {
+		return ctrl.Result{}, err
+	}
+	if state.Phase == condition.Stalled {
+		return ctrl.Result{RequeueAfter: refusalRetry}, nil
+	}
+	return ctrl.Result{}, nil
+}
+
+// sync puts the source's latest commit in force or, if that is refused, the last good one.
+func (r *reconciler) sync(ctx context.Context, fleet *v1alpha1.Fleet) (condition.State, error) {
+	source := client.ObjectKey{Namespace: fleet.Namespace, Name: fleet.Spec.SourceRef.Name}
+	latest, fetched := r.Snapshots.Latest(source)
+	if !fetched {
+		return r.waitingFor(ctx, source)
+	}
+	fleet.Status.LastAttemptedRevision = latest.Revision()
+	objects, err := r.enforce(ctx, fleet, latest, false)
+	if err == nil {
+		return condition.Ready.Because("Synced", "%s in force at %s", text.Count(objects, "object"), latest.Revision()), nil
+	}
+	refused, ok := errors.AsType[*refusal](err)
+	if !ok {
+		return condition.Reconciling.Because("SyncFailed", "Syncing %s: %v", latest.Revision(), err), err
+	}
+
+	state := condition.Stalled.Because("CommitRefused", "%v (commit %s is refused whole)", refused, latest.Revision())
+	if accepted := fleet.Status.LastAcceptedRevision; accepted != "" && accepted != latest.Revision() {
+		lastGood, err := r.Snapshots.At(ctx, source, accepted)
+		if err == nil {
+			_, err = r.enforce(ctx, fleet, lastGood, true)
+		}
+		if _, alsoRefused := errors.AsType[*refusal](err); !alsoRefused {
+			return state, err
+		}
+	}
+	return state, nil
+}
+
+// enforce writes a commit's objects, pins it, and only then prunes: a Placement
+// that is deleted while the pinned commit still has it withdraws nothing.
+func (r *reconciler) enforce(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sources.Snapshot, superseded bool) (objects int, _ error) {
+	key := client.ObjectKeyFromObject(fleet)
+	held, _ := r.syncers.LoadOrStore(key, newSyncer(r.client))
+	syncer := held.(*syncer)
+	stamps, err := syncer.apply(ctx, fleet, snapshot)
+	if err != nil {
+		return 0, err
+	}
+	r.Pins.Pin(key, &commits.Commit{FleetUID: fleet.UID, Source: fleet.Spec.SourceRef.Name, Snapshot: snapshot, Superseded: superseded, Stamps: stamps})
+	fleet.Status.LastAcceptedRevision = snapshot.Revision()
+	return len(stamps), prune(ctx, r.client, fleet, stamps)
+}
+
+func (r *reconciler) waitingFor(ctx context.Context, source client.ObjectKey) (condition.State, error) {
+	var repository sourcev1.GitRepository
+	err := r.client.Get(ctx, source, &repository)
+	if apierrors.IsNotFound(err) {
+		return condition.Stalled.Because("SourceNotFound", "GitRepository %s does not exist: create it, or correct spec.sourceRef", source.Name), nil
+	}
+	state := condition.Unknown.Because("WaitingForSource", "GitRepository %s has not been fetched yet", source.Name)
+	if fetch, _ := condition.Read(repository.Status.Conditions, repository.Generation); fetch.Phase != condition.Ready && fetch.Message != "" {
+		state.Message += ": " + fetch.Message
+	}
+	return state, err
+}

@@ -1,0 +1,33 @@
+package fleet
+
+import (
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+// managedKind gives the Go types of a kind that a Fleet may hold. Reads and
+// writes use them, as only then does a read of the cache wait for a write.
+type managedKind struct {
+	newObject func() client.Object
+	newList   func() client.ObjectList
+}
+
+var managedKinds = map[string]managedKind{
+	"Fleet": {
+		func() client.Object { return &v1alpha1.Fleet{} }, func() client.ObjectList { return &v1alpha1.FleetList{} },
+	},
+	sourcev1.GitRepositoryKind: {
+		func() client.Object { return &sourcev1.GitRepository{} }, func() client.ObjectList { return &sourcev1.GitRepositoryList{} },
+	},
+	"Placement": {
+		func() client.Object { return &v1alpha1.Placement{} }, func() client.ObjectList { return &v1alpha1.PlacementList{} },
+	},
+	"Projection": {
+		func() client.Object { return &v1alpha1.Projection{} }, func() client.ObjectList { return &v1alpha1.ProjectionList{} },
+	},
+	"SpokeCluster": {
+		func() client.Object { return &v1alpha1.SpokeCluster{} }, func() client.ObjectList { return &v1alpha1.SpokeClusterList{} },
+	},
+}

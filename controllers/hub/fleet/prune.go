@@ -1,0 +1,51 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/commits"
+)
+
+// prune deletes the Fleet's objects that the commit no longer holds. It spares
+// the Fleet itself and its source: without them no later commit could mend it.
+func prune(ctx context.Context, c client.Client, fleet *v1alpha1.Fleet, keep map[commits.Key]commits.Stamp) error {
+	itself := commits.Key{Kind: "Fleet", Name: fleet.Name}
+	itsSource := commits.Key{Kind: sourcev1.GitRepositoryKind, Name: fleet.Spec.SourceRef.Name}
+	labelled := client.MatchingLabels{v1alpha1.LabelFleet: fleet.Name, v1alpha1.LabelFleetNamespace: fleet.Namespace}
+	var failures []error
+	for name, kind := range managedKinds {
+		list := kind.newList()
+		if err := c.List(ctx, list, labelled, client.UnsafeDisableDeepCopy); err != nil {
+			return err
+		}
+		items, err := meta.ExtractList(list)
+		if err != nil {
+			return err
+		}
+		for _, item := range items {
+			object := item.(client.Object)
+			key := commits.Key{Kind: name, Name: object.GetName()}
+			if _, kept := keep[key]; kept || key == itself || key == itsSource || !prunable(fleet, object) {
+				continue
+			}
+			err := c.Delete(ctx, object.DeepCopyObject().(client.Object), client.Preconditions{UID: new(object.GetUID())})
+			if client.IgnoreNotFound(err) != nil {
+				failures = append(failures, fmt.Errorf("deleting %s %s: %w", key.Kind, key.Name, err))
+			}
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func prunable(fleet *v1alpha1.Fleet, object client.Object) bool {
+	owner, _ := commits.OwnerOf(object)
+	inReach := object.GetNamespace() == fleet.Namespace || (object.GetNamespace() == "" && fleet.Namespace == v1alpha1.FleetNamespace)
+	return owner.UID == fleet.UID && inReach && object.GetDeletionTimestamp() == nil
+}

@@ -1,0 +1,68 @@
+package fleet
+
+import (
+	"context"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/commits"
+	"pennant.dev/pennant/internal/status"
+)
+
+// Setup adds the Fleet controller to a manager.
+func Setup(mgr ctrl.Manager, options Options) error {
+	r := &reconciler{
+		Options: options,
+		client:  mgr.GetClient(),
+		status:  status.Writer{Client: mgr.GetClient(), Events: mgr.GetEventRecorder("pennant-fleet")},
+	}
+	readersOf := func(ctx context.Context, repository client.ObjectKey) (requests []ctrl.Request) {
+		var fleets v1alpha1.FleetList
+		if err := mgr.GetCache().List(ctx, &fleets, client.InNamespace(repository.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+			mgr.GetLogger().Error(err, "cannot list Fleets")
+		}
+		for i := range fleets.Items {
+			if fleets.Items[i].Spec.SourceRef.Name == repository.Name {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&fleets.Items[i])})
+			}
+		}
+		return requests
+	}
+	fetches := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		options.Snapshots.Subscribe(func(repository client.ObjectKey) {
+			for _, request := range readersOf(ctx, repository) {
+				queue.Add(request)
+			}
+		})
+		return nil
+	})
+
+	b := ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.Fleet{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
+		WatchesRawSource(fetches).
+		Watches(&sourcev1.GitRepository{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, repository client.Object) []ctrl.Request {
+			return readersOf(ctx, client.ObjectKeyFromObject(repository))
+		}))
+	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
+	for _, kind := range managedKinds {
+		b = b.Watches(kind.newObject(), handler.EnqueueRequestsFromMapFunc(ownerOf), builder.WithPredicates(edited))
+	}
+	return b.Complete(r)
+}
+
+func ownerOf(_ context.Context, object client.Object) []ctrl.Request {
+	if owner, managed := commits.OwnerOf(object); managed {
+		return []ctrl.Request{{NamespacedName: owner.NamespacedName}}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/commits"
+	"pennant.dev/pennant/internal/fleetrepo"
+	"pennant.dev/pennant/sources"
+)
+
+const (
+	fieldOwner = client.FieldOwner("pennant-fleet")
+	// parallelWrites keeps a commit that touches every cluster quick.
+	parallelWrites = 16
+)
+
+// refusal is a fault of the commit: trying it again unchanged will not help.
+type refusal struct{ error }
+
+// syncer writes one Fleet's objects, and remembers what it wrote so that a
+// commit costs requests only for what it changes.
+type syncer struct {
+	client  client.Client
+	loader  *fleetrepo.Loader
+	written map[commits.Key]*write
+}
+
+// write is one object of a commit.
+type write struct {
+	fleetrepo.Object
+	key  commits.Key
+	body []byte
+	// stamp is that of the object on the hub once body has been applied.
+	stamp commits.Stamp
+}
+
+func newSyncer(c client.Client) *syncer {
+	return &syncer{client: c, loader: fleetrepo.NewLoader(), written: map[commits.Key]*write{}}
+}
+
+// apply makes the hub hold the commit's objects, and returns their stamps. It
+// writes none until the API server has agreed to all.
+func (s *syncer) apply(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sources.Snapshot) (map[commits.Key]commits.Stamp, error) {
+	contents, err := s.loader.Load(snapshot, fleet.Spec.Path, fleet.Namespace)
+	if err != nil {
+		return nil, &refusal{err}
+	}
+	all := make(map[commits.Key]*write, len(contents.Objects))
+	var due []*write
+	for _, object := range contents.Objects {
+		w, err := s.prepare(ctx, fleet, object)
+		if err != nil {
+			return nil, err
+		}
+		if all[w.key] = w; w.stamp == "" {
+			due = append(due, w)
+		}
+	}
+	if len(due) > 1 { // a single write is atomic by itself
+		if err := s.writeAll(ctx, due, client.DryRunAll, client.DisableReadYourWritesConsistency); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.writeAll(ctx, due); err != nil {
+		return nil, err
+	}
+	s.written = all
+	stamps := make(map[commits.Key]commits.Stamp, len(all))
+	for key, w := range all {
+		stamps[key] = w.stamp
+	}
+	return stamps, nil
+}
+
+// prepare returns the object's write, with a stamp if the hub holds it already.
+func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object fleetrepo.Object) (*write, error) {
+	content := object.Content.DeepCopy()
+	content.SetLabels(labels.Merge(content.GetLabels(), labels.Set{v1alpha1.LabelFleet: fleet.Name, v1alpha1.LabelFleetNamespace: fleet.Namespace}))
+	annotations := map[string]string{}
+	maps.Copy(annotations, content.GetAnnotations())
+	annotations[commits.AnnotationFleetUID] = string(fleet.UID)
+	content.SetAnnotations(annotations)
+	body, err := content.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	w := &write{Object: object, key: commits.Key{Kind: content.GetKind(), Name: content.GetName()}, body: body}
+
+	live := managedKinds[w.key.Kind].newObject()
+	if err := s.client.Get(ctx, client.ObjectKeyFromObject(content), live, client.UnsafeDisableDeepCopy); err != nil {
+		return w, client.IgnoreNotFound(err)
+	}
+	owner, managed := commits.OwnerOf(live)
+	if managed && owner.NamespacedName != client.ObjectKeyFromObject(fleet) {
+		var other v1alpha1.Fleet
+		if err := s.client.Get(ctx, owner.NamespacedName, &other); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		} else if err == nil && other.UID == owner.UID {
+			return nil, &refusal{w.describe(fmt.Errorf("it belongs to Fleet %s: remove it there first", owner.NamespacedName))}
+		}
+	}
+	if last := s.written[w.key]; last != nil && owner.UID == fleet.UID && bytes.Equal(last.body, body) && last.stamp == commits.StampOf(live) {
+		w.stamp = last.stamp
+	}
+	return w, nil
+}
+
+func (s *syncer) writeAll(ctx context.Context, writes []*write, options ...client.PatchOption) error {
+	options = append(options, fieldOwner, client.ForceOwnership, client.FieldValidation("Strict"))
+	// No shared cancellation: a write cut off in flight may land unseen by the cache's barrier.
+	var group errgroup.Group
+	group.SetLimit(parallelWrites)
+	for _, w := range writes {
+		group.Go(func() error {
+			result := managedKinds[w.key.Kind].newObject()
+			result.SetNamespace(w.Content.GetNamespace())
+			result.SetName(w.key.Name)
+			switch err := s.client.Patch(ctx, result, client.RawPatch(types.ApplyPatchType, w.body), options...); {
+			case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsRequestEntityTooLargeError(err):
+				return &refusal{w.describe(err)}
+			case err != nil:
+				return w.describe(err)
+			}
+			w.stamp = commits.StampOf(result)
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (w *write) describe(err error) error {
+	return fmt.Errorf("%s:%d: %s %s: %w", w.File, w.Line, w.key.Kind, w.key.Name, err)
+}

@@ -1,0 +1,113 @@
+package placement
+
+import (
+	"context"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/index"
+	"pennant.dev/pennant/internal/status"
+)
+
+// Setup adds the Placement controller to a manager whose cache has package
+// index's indexes, and whose client reads its own writes.
+func Setup(mgr ctrl.Manager, options Options) error {
+	r := &reconciler{
+		Options: options,
+		client:  mgr.GetClient(),
+		live:    mgr.GetAPIReader(),
+		status:  status.Writer{Client: mgr.GetClient(), Events: mgr.GetEventRecorder("pennant-placement")},
+	}
+	w := waker{mgr.GetCache()}
+	inProcess := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		wake := func(matches func(*v1alpha1.Placement) bool) {
+			for _, request := range w.placements(ctx, matches) {
+				queue.Add(request)
+			}
+		}
+		options.Pins.Subscribe(func() { wake(anyPlacement) })
+		options.Snapshots.Subscribe(func(source client.ObjectKey) {
+			wake(func(p *v1alpha1.Placement) bool {
+				return p.Namespace == source.Namespace && p.Spec.SourceRef != nil && p.Spec.SourceRef.Name == source.Name
+			})
+		})
+		return nil
+	})
+	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request { return w.placements(ctx, anyPlacement) })
+
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.Placement{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
+		WatchesRawSource(inProcess).
+		Watches(&v1alpha1.SpokeCluster{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterMatters})).
+		Watches(&v1alpha1.SpokeIdentity{}, all).
+		Watches(&v1alpha1.SpokeIdentity{}, handler.EnqueueRequestsFromMapFunc(w.bundlesOfCluster)).
+		Watches(&v1alpha1.Fleet{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: fleetMatters})).
+		Watches(&v1alpha1.Bundle{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, b client.Object) []ctrl.Request {
+			return []ctrl.Request{requestFor(b.GetNamespace(), b.(*v1alpha1.Bundle).Spec.Placement)}
+		})).
+		Watches(&v1alpha1.Approval{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, a client.Object) []ctrl.Request {
+			return []ctrl.Request{requestFor(a.GetNamespace(), a.(*v1alpha1.Approval).Spec.PlacementRef.Name)}
+		})).
+		Complete(r)
+}
+
+func requestFor(namespace, name string) ctrl.Request {
+	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: namespace, Name: name}}
+}
+
+func clusterMatters(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*v1alpha1.SpokeCluster), e.ObjectNew.(*v1alpha1.SpokeCluster)
+	return before.UID != after.UID || before.Generation != after.Generation || !maps.Equal(before.Labels, after.Labels) ||
+		condition.Connected(before) != condition.Connected(after) || !equality.Semantic.DeepEqual(before.Status.Properties, after.Status.Properties)
+}
+
+func fleetMatters(e event.UpdateEvent) bool {
+	phase := func(object client.Object) condition.Phase {
+		state, _ := condition.Read(object.(*v1alpha1.Fleet).Status.Conditions, object.GetGeneration())
+		return state.Phase
+	}
+	return phase(e.ObjectOld) != phase(e.ObjectNew)
+}
+
+// waker finds the Placements that an event concerns.
+type waker struct{ cache client.Reader }
+
+func anyPlacement(*v1alpha1.Placement) bool { return true }
+
+func (w waker) placements(ctx context.Context, matches func(*v1alpha1.Placement) bool) (requests []ctrl.Request) {
+	var list v1alpha1.PlacementList
+	if err := w.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot list Placements")
+	}
+	for i := range list.Items {
+		if p := &list.Items[i]; matches(p) {
+			requests = append(requests, requestFor(p.Namespace, p.Name))
+		}
+	}
+	return requests
+}
+
+// bundlesOfCluster reaches the Bundles that have outlived their Placements.
+func (w waker) bundlesOfCluster(ctx context.Context, identity client.Object) (requests []ctrl.Request) {
+	bundles, err := index.BundlesOfCluster(ctx, w.cache, identity.GetName())
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot list Bundles")
+	}
+	for i := range bundles {
+		requests = append(requests, requestFor(bundles[i].Namespace, bundles[i].Spec.Placement))
+	}
+	return requests
+}

@@ -1,0 +1,109 @@
+// Package projection keeps each Projection's counts and conditions. The gateway
+// writes the ProjectedStatuses themselves.
+package projection
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/index"
+	"pennant.dev/pennant/internal/selection"
+	"pennant.dev/pennant/internal/status"
+	"pennant.dev/pennant/projection/summary"
+)
+
+// recountDelay gathers many objects' changes into one write of their parent.
+const recountDelay = 250 * time.Millisecond
+
+type reconciler struct {
+	cache  client.Reader
+	status status.Writer
+}
+
+// Setup adds the Projection controller to a manager whose cache has package
+// index's indexes.
+func Setup(mgr ctrl.Manager) error {
+	r := &reconciler{cache: mgr.GetCache(), status: status.Writer{Client: mgr.GetClient()}}
+	all := handler.EnqueueRequestsFromMapFunc(r.projections)
+	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
+	recount := func(mirrored client.Object, q queue) {
+		parent := client.ObjectKey{Namespace: mirrored.GetNamespace(), Name: mirrored.GetLabels()[v1alpha1.LabelProjection]}
+		q.AddAfter(ctrl.Request{NamespacedName: parent}, recountDelay)
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.Projection{}).
+		Watches(&v1alpha1.SpokeCluster{}, all).
+		Watches(&v1alpha1.Bundle{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
+		Watches(&v1alpha1.ProjectedStatus{}, handler.Funcs{
+			CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { recount(e.Object, q) },
+			UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { recount(e.ObjectNew, q) },
+			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { recount(e.Object, q) },
+		}).
+		Complete(r)
+}
+
+func (r *reconciler) projections(ctx context.Context, changed client.Object) (requests []ctrl.Request) {
+	var list v1alpha1.ProjectionList
+	if err := r.cache.List(ctx, &list, client.InNamespace(changed.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot list Projections")
+	}
+	for i := range list.Items {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+	}
+	return requests
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	var before v1alpha1.Projection
+	if err := r.cache.Get(ctx, request.NamespacedName, &before); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	updated := before.DeepCopy()
+	if reach, invalid := selection.CompileProjection(updated); invalid != nil {
+		updated.Status.Objects = v1alpha1.ObjectCounts{}
+		condition.Stalled.Because("InvalidProjection", "%v", invalid).Write(&updated.Status.Observed, updated.Generation)
+	} else {
+		in, err := r.gather(ctx, request.NamespacedName, reach)
+		if err != nil {
+			return ctrl.Result{}, err
+		}
+		summary.Write(updated, in)
+	}
+	return ctrl.Result{}, r.status.Patch(ctx, &before, updated)
+}
+
+func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, reach selection.Reach) (in summary.Input, err error) {
+	bundles, err := index.BundlesOfPlacement(ctx, r.cache, client.ObjectKey{Namespace: key.Namespace, Name: reach.Placement})
+	if err != nil {
+		return in, err
+	}
+	delivered := sets.New[string]()
+	for i := range bundles {
+		delivered.Insert(bundles[i].Spec.Cluster)
+	}
+	var clusters v1alpha1.SpokeClusterList
+	if err := r.cache.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
+		return in, err
+	}
+	for i := range clusters.Items {
+		if cluster := &clusters.Items[i]; reach.Includes(cluster, delivered.Has(cluster.Name)) {
+			in.Clusters = append(in.Clusters, cluster)
+		}
+	}
+	slices.SortFunc(in.Clusters, func(a, b *v1alpha1.SpokeCluster) int { return cmp.Compare(a.Name, b.Name) })
+	in.Statuses, err = index.StatusesOfProjection(ctx, r.cache, key)
+	return in, err
+}

@@ -1,0 +1,107 @@
+// Package agent is the pennant-agent program: it wires the spoke's controllers
+// to the hub that the join token names.
+package agent
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"pennant.dev/pennant/controllers/spoke/appliedbundle"
+	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/httpserver"
+	"pennant.dev/pennant/internal/hubclient"
+	"pennant.dev/pennant/internal/identity"
+	"pennant.dev/pennant/internal/kinds"
+	"pennant.dev/pennant/internal/properties"
+	"pennant.dev/pennant/projection/watch"
+)
+
+// Options configure the agent.
+type Options struct {
+	// Config reaches the spoke's API server.
+	Config        *rest.Config
+	HealthAddress string
+	Log           logr.Logger
+}
+
+// Run runs the agent until ctx ends. It is ready once it has a token and keys;
+// whether the hub can be reached is the hub's to show.
+func Run(ctx context.Context, options Options) error {
+	client, err := dynamic.NewForConfig(options.Config)
+	if err != nil {
+		return err
+	}
+	var ready atomic.Bool
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return httpserver.Run(ctx, options.HealthAddress, httpserver.Probes(ready.Load)) })
+	group.Go(func() error {
+		clusterUID, err := readClusterUID(ctx, client)
+		if err != nil {
+			return err
+		}
+		return forEachToken(ctx, client, options.Log, func(ctx context.Context, token identity.Token) error {
+			keys, err := loadOrCreateKeys(ctx, client)
+			if err != nil {
+				return err
+			}
+			ready.Store(true)
+			return serve(ctx, options, token, keys, clusterUID)
+		})
+	})
+	return group.Wait()
+}
+
+// serve runs everything under one token.
+func serve(ctx context.Context, options Options, token identity.Token, keys *identity.AgentKeys, clusterUID string) error {
+	log := options.Log
+	trusted, err := token.VerificationKeys()
+	if err != nil {
+		return err
+	}
+	verifier, err := bundle.NewVerifier(trusted...)
+	if err != nil {
+		return fmt.Errorf("the join token: %w", err)
+	}
+	resolver, err := kinds.NewResolver(options.Config)
+	if err != nil {
+		return err
+	}
+	hub, err := hubclient.New(token, keys, clusterUID)
+	if err != nil {
+		return err
+	}
+	defer hub.Close()
+	deliveries, err := appliedbundle.New(appliedbundle.Options{
+		Config:   options.Config,
+		Kinds:    resolver,
+		Cluster:  bundle.Cluster{Name: token.Cluster, UID: clusterUID},
+		Verifier: verifier,
+		Key:      keys.Encryption,
+		Layers:   hub,
+		Report:   hub.ReportBundle,
+		Log:      log.WithName("apply"),
+	})
+	if err != nil {
+		return err
+	}
+	projections, err := watch.New(watch.Options{Config: options.Config, Kinds: resolver, Log: log.WithName("project")})
+	if err != nil {
+		return err
+	}
+
+	log.Info("starting", "cluster", token.Cluster, "gateway", token.Gateway)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return deliveries.Run(ctx) })
+	group.Go(func() error { return projections.Run(ctx) })
+	group.Go(func() error {
+		return properties.Watch(ctx, options.Config, log.WithName("properties"), hub.ReportProperties)
+	})
+	group.Go(func() error { hub.Run(ctx, log.WithName("hub"), deliveries, projections); return nil })
+	return group.Wait()
+}

@@ -1,0 +1,109 @@
+// Package commits makes a Fleet's commit atomic for those who plan from it.
+//
+// A Fleet writes a commit's objects to the hub one by one, and then pins the
+// commit here with a stamp of each. A planner uses an object only if it bears
+// the pinned stamp, so it never mixes two commits, nor acts on an edit by hand
+// that git is about to undo. Pins are in memory: after a start, nothing is
+// planned from a Fleet until it has been synced from a fresh fetch.
+package commits
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/sources"
+)
+
+// AnnotationFleetUID tells a Fleet's objects from the orphans of an earlier
+// Fleet of the same name.
+const AnnotationFleetUID = "pennant.dev/fleet-uid"
+
+// Owner identifies the Fleet that manages an object.
+type Owner struct {
+	types.NamespacedName
+	UID types.UID
+}
+
+// OwnerOf returns the Fleet that an object names, which may no longer exist.
+func OwnerOf(object metav1.Object) (Owner, bool) {
+	owner := Owner{
+		NamespacedName: types.NamespacedName{Namespace: object.GetLabels()[v1alpha1.LabelFleetNamespace], Name: object.GetLabels()[v1alpha1.LabelFleet]},
+		UID:            types.UID(object.GetAnnotations()[AnnotationFleetUID]),
+	}
+	return owner, owner.Name != "" && owner.Namespace != ""
+}
+
+// Key identifies one of a Fleet's objects.
+type Key struct{ Kind, Name string }
+
+// Stamp changes with whatever a plan could read of an object, bar its status.
+type Stamp string
+
+// StampOf returns an object's present stamp.
+func StampOf(object metav1.Object) Stamp {
+	return Stamp(fmt.Sprintf("%s %d %s", object.GetUID(), object.GetGeneration(), labels.Set(object.GetLabels())))
+}
+
+// Commit is a commit whose objects are all on the hub. It is never changed.
+type Commit struct {
+	FleetUID types.UID
+	// Source is the name of the GitRepository, in the Fleet's namespace.
+	Source   string
+	Snapshot *sources.Snapshot
+	// Superseded is true if the source has moved on to a commit that was refused.
+	Superseded bool
+	Stamps     map[Key]Stamp
+}
+
+// Pins holds the commit in force for each Fleet. It is safe for concurrent use.
+type Pins struct {
+	mu          sync.Mutex
+	pinned      map[types.NamespacedName]*Commit
+	subscribers []func()
+}
+
+// NewPins returns Pins with nothing pinned.
+func NewPins() *Pins { return &Pins{pinned: map[types.NamespacedName]*Commit{}} }
+
+// Pin puts a commit in force; nil forgets the Fleet.
+func (p *Pins) Pin(fleet types.NamespacedName, commit *Commit) {
+	p.mu.Lock()
+	unchanged := same(p.pinned[fleet], commit)
+	if commit == nil {
+		delete(p.pinned, fleet)
+	} else {
+		p.pinned[fleet] = commit
+	}
+	subscribers := p.subscribers
+	p.mu.Unlock()
+	if !unchanged {
+		for _, notify := range subscribers {
+			notify()
+		}
+	}
+}
+
+func same(a, b *Commit) bool {
+	return a != nil && b != nil && a.FleetUID == b.FleetUID && a.Snapshot == b.Snapshot && a.Superseded == b.Superseded && maps.Equal(a.Stamps, b.Stamps)
+}
+
+// All returns the commits in force. Read them before the objects that they
+// stamp, so that no object of theirs can be missing from what is read.
+func (p *Pins) All() map[types.NamespacedName]*Commit {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return maps.Clone(p.pinned)
+}
+
+// Subscribe has notify called after each change. It must not block.
+func (p *Pins) Subscribe(notify func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.subscribers = append(p.subscribers, notify)
+}

@@ -1,0 +1,132 @@
+// Package gateway is the hub's side of the agents' connections. It sends each
+// agent its own bundles, layers and projections, and writes what agents report
+// to the hub's API. It never plans or signs.
+//
+// Streams only record reports in memory. Writers then make each API object match
+// what is recorded, so a failed write, an edit by hand and a silent cluster are
+// all handled by the same path.
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/wire"
+)
+
+// Layers is the bundle store, read-only.
+type Layers interface {
+	Get(digest string) ([]byte, error)
+}
+
+// Options configure the gateway.
+type Options struct {
+	// Address is the host:port to listen on.
+	Address string
+	TLS     *tls.Config
+	// Verifier tells which layers a cluster's Bundles really name.
+	Verifier *bundle.Verifier
+	Layers   Layers
+	// OfflineAfter is how long a cluster may be silent before its status is Unknown.
+	OfflineAfter time.Duration
+	// OnListening is called once agents can connect.
+	OnListening func()
+}
+
+// maxStreams bounds the calls in flight on one agent's connection.
+const maxStreams = 32
+
+type gateway struct {
+	wire.UnimplementedGatewayServer
+	Options
+
+	// cache never waits; client's reads wait for its own writes; live has no cache.
+	cache  client.Reader
+	client client.Client
+	live   client.Client
+	events events.EventRecorder
+	log    logr.Logger
+
+	deliveries  *presence[deliverySession]
+	projections *presence[projectionSession]
+	enrolment   enrolment
+
+	clusterWriter  *writer[string]
+	bundleWriter   *writer[client.ObjectKey]
+	statusWriter   *writer[statusKey]
+	problemsWriter *writer[client.ObjectKey]
+}
+
+// Setup adds the gateway to a manager whose cache has package index's indexes.
+// It runs on the leader, as the directory store allows only one replica.
+func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
+	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return err
+	}
+	g := &gateway{
+		Options:   options,
+		cache:     mgr.GetCache(),
+		client:    mgr.GetClient(),
+		live:      live,
+		events:    mgr.GetEventRecorder("pennant-gateway"),
+		log:       mgr.GetLogger().WithName("gateway"),
+		enrolment: newEnrolment(),
+	}
+	g.clusterWriter = newWriter("spokecluster-status", 8, g.writeClusterStatus)
+	g.bundleWriter = newWriter("bundle-status", 16, g.writeBundleStatus)
+	g.statusWriter = newWriter("projectedstatus", 8, g.writeProjectedStatus)
+	g.problemsWriter = newWriter("projection-problems", 1, g.writeProblems)
+	g.deliveries = newPresence[deliverySession](options.OfflineAfter, func(cluster string) { g.refreshDeliveries(ctx, cluster) })
+	g.projections = newPresence[projectionSession](options.OfflineAfter, func(cluster string) { g.refreshStatuses(ctx, cluster) })
+	if err := g.watch(ctx, mgr.GetCache()); err != nil {
+		return err
+	}
+	return mgr.Add(g)
+}
+
+// Start serves agents until ctx ends.
+func (g *gateway) Start(ctx context.Context) error {
+	listener, err := net.Listen("tcp", g.Address)
+	if err != nil {
+		return fmt.Errorf("the gateway cannot listen: %w", err)
+	}
+	server := grpc.NewServer(
+		grpc.Creds(credentials.NewTLS(g.TLS)),
+		grpc.ConnectionTimeout(15*time.Second),
+		grpc.MaxRecvMsgSize(wire.MaxReportBytes),
+		grpc.MaxConcurrentStreams(maxStreams),
+		// An agent that vanished without closing is cut off when it is due to be offline.
+		grpc.KeepaliveParams(keepalive.ServerParameters{
+			Time: g.OfflineAfter / 3, Timeout: g.OfflineAfter * 2 / 3, MaxConnectionIdle: time.Minute,
+		}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.KeepaliveInterval / 3, PermitWithoutStream: true}),
+	)
+	wire.RegisterGatewayServer(server, g)
+	g.log.Info("serving agents", "address", listener.Addr().String())
+	g.OnListening()
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return server.Serve(heardListener{listener}) })
+	group.Go(func() error { <-ctx.Done(); server.Stop(); return nil })
+	for _, run := range []func(context.Context, logr.Logger){
+		g.clusterWriter.run, g.bundleWriter.run, g.statusWriter.run, g.problemsWriter.run,
+	} {
+		group.Go(func() error { run(ctx, g.log); return nil })
+	}
+	group.Go(func() error { return g.markAbsentees(ctx) })
+	return group.Wait()
+}

@@ -1,0 +1,116 @@
+package gateway
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+// presence tracks which clusters hold a stream of one kind. A cluster without
+// one is silent only after a grace period, so that a reconnect or a restart of
+// the hub changes no status.
+type presence[S any] struct {
+	grace    time.Duration
+	onSilent func(cluster string)
+
+	mu      sync.Mutex
+	streams map[string]*stream[S]
+	// lapses holds the timers of clusters in their grace period.
+	lapses map[string]*time.Timer
+	// settled is false during the grace period that all get when the hub starts.
+	settled bool
+}
+
+type stream[S any] struct {
+	session *S
+	agent   agent
+	end     context.CancelCauseFunc
+}
+
+func newPresence[S any](grace time.Duration, onSilent func(cluster string)) *presence[S] {
+	return &presence[S]{grace: grace, onSilent: onSilent, streams: map[string]*stream[S]{}, lapses: map[string]*time.Timer{}}
+}
+
+// attach makes session the cluster's own, and ends an older one. The context
+// ends when it is replaced or revoked in turn; call detach when the stream ends.
+func (p *presence[S]) attach(ctx context.Context, caller agent, session *S) (_ context.Context, detach func()) {
+	ctx, end := context.WithCancelCause(ctx)
+	current := &stream[S]{session: session, agent: caller, end: end}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if older := p.streams[caller.Cluster]; older != nil {
+		older.end(status.Error(codes.Aborted, "a newer connection of this cluster took over"))
+	}
+	p.streams[caller.Cluster] = current
+	return ctx, func() {
+		end(nil)
+		p.detach(current, p.grace-time.Since(lastHeard(ctx)))
+	}
+}
+
+func (p *presence[S]) detach(ended *stream[S], grace time.Duration) {
+	cluster := ended.agent.Cluster
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.streams[cluster] != ended {
+		return
+	}
+	delete(p.streams, cluster)
+	var lapse *time.Timer
+	lapse = time.AfterFunc(grace, func() {
+		p.mu.Lock()
+		newest := p.lapses[cluster] == lapse
+		if newest {
+			delete(p.lapses, cluster)
+		}
+		p.mu.Unlock()
+		if newest {
+			p.onSilent(cluster)
+		}
+	})
+	p.lapses[cluster] = lapse
+}
+
+// revoke ends the cluster's stream, with no grace, unless the identity (nil if
+// there is none) still admits the agent that holds it.
+func (p *presence[S]) revoke(cluster string, identity *v1alpha1.SpokeIdentity) {
+	p.mu.Lock()
+	held := p.streams[cluster]
+	p.mu.Unlock()
+	if held == nil {
+		return
+	}
+	if err := held.agent.admittedBy(identity); err != nil {
+		held.end(err)
+		p.detach(held, 0)
+	}
+}
+
+// lookup returns the cluster's session. With none, silent says whether the grace
+// period is over.
+func (p *presence[S]) lookup(cluster string) (session *S, silent bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if held := p.streams[cluster]; held != nil {
+		return held.session, false
+	}
+	return nil, p.settled && p.lapses[cluster] == nil
+}
+
+func (p *presence[S]) all() map[string]*stream[S] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return maps.Clone(p.streams)
+}
+
+func (p *presence[S]) settle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.settled = true
+}

@@ -1,0 +1,119 @@
+// Package hub is the pennant-hub program: it wires the controllers, the gateway
+// and the webhook to one manager.
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/controllers/hub/fleet"
+	"pennant.dev/pennant/controllers/hub/gitrepository"
+	"pennant.dev/pennant/controllers/hub/placement"
+	"pennant.dev/pennant/controllers/hub/projection"
+	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/commits"
+	"pennant.dev/pennant/internal/gateway"
+	"pennant.dev/pennant/internal/httpserver"
+	"pennant.dev/pennant/internal/identity"
+	"pennant.dev/pennant/internal/index"
+	"pennant.dev/pennant/internal/plan"
+	"pennant.dev/pennant/internal/snapshots"
+	"pennant.dev/pennant/internal/store"
+	"pennant.dev/pennant/internal/webhook"
+	"pennant.dev/pennant/renderer"
+)
+
+// Options configure the hub.
+type Options struct {
+	// Config reaches the hub's API server.
+	Config *rest.Config
+	// Store is the folder of the bundle store.
+	Store          string
+	GatewayAddress string
+	WebhookAddress string
+	HealthAddress  string
+	OfflineAfter   time.Duration
+	Log            logr.Logger
+}
+
+// minOfflineAfter leaves room for one ping, which gRPC sends at most once a second.
+const minOfflineAfter = 3 * time.Second
+
+// Run runs the hub until ctx ends. It is ready once it leads and serves agents.
+func Run(ctx context.Context, options Options) error {
+	if options.Store == "" {
+		return errors.New("--store is required")
+	}
+	if options.OfflineAfter < minOfflineAfter {
+		return fmt.Errorf("--offline-after must be at least %s", minOfflineAfter)
+	}
+	ctrl.SetLogger(options.Log)
+	mgr, err := newManager(options.Config)
+	if err != nil {
+		return err
+	}
+	builds := renderer.New(renderer.Options{})
+	defer builds.Close()
+	var ready atomic.Bool
+	if err := setUp(ctx, mgr, options, plan.New(builds), func() { ready.Store(true) }); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return httpserver.Run(ctx, options.HealthAddress, httpserver.Probes(ready.Load)) })
+	group.Go(func() error { return mgr.Start(ctx) })
+	return group.Wait()
+}
+
+func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan.Planner, onServing func()) error {
+	keys, err := readKeys(ctx, mgr.GetAPIReader())
+	if err != nil {
+		return err
+	}
+	layers, storeErr := store.OpenDir(options.Store)
+	signer, signerErr := bundle.NewSigner(keys.Signing)
+	verifier, verifierErr := bundle.NewVerifier(&keys.Signing.PublicKey)
+	tlsConfig, tlsErr := keys.GatewayTLS()
+	if err := errors.Join(storeErr, signerErr, verifierErr, tlsErr, index.Register(ctx, mgr.GetFieldIndexer())); err != nil {
+		return err
+	}
+	fetched, pins, hooks := snapshots.New(), commits.NewPins(), webhook.New(mgr.GetClient())
+	return errors.Join(
+		gitrepository.Setup(mgr, fetched, gitrepository.Options{Webhook: hooks}),
+		fleet.Setup(mgr, fleet.Options{Snapshots: fetched, Pins: pins}),
+		placement.Setup(mgr, placement.Options{
+			Snapshots: fetched, Pins: pins, Planner: planner, Store: layers, Signer: signer, Verifier: verifier, ContentKey: keys.ContentKey,
+		}),
+		projection.Setup(mgr),
+		gateway.Setup(ctx, mgr, gateway.Options{
+			Address: options.GatewayAddress, TLS: tlsConfig, Verifier: verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,
+		}),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			mux := http.NewServeMux()
+			mux.Handle("/hook/", hooks)
+			return httpserver.Run(ctx, options.WebhookAddress, mux)
+		})),
+	)
+}
+
+// readKeys never makes keys: new ones would lock every agent out.
+func readKeys(ctx context.Context, reader client.Reader) (*identity.HubKeys, error) {
+	var secret corev1.Secret
+	key := client.ObjectKey{Namespace: v1alpha1.HubNamespace, Name: identity.HubKeysSecret}
+	if err := reader.Get(ctx, key, &secret); err != nil {
+		return nil, fmt.Errorf("reading the hub's keys, which pennant install puts in Secret %s: %w", key, err)
+	}
+	return identity.ParseHubKeys(secret.Data)
+}

@@ -1,0 +1,73 @@
+// Package overview reads a hub namespace, and says where its delivery stands.
+// It serves pennant status and pennant wait.
+package overview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+// NewClient returns a client for the kinds that this package reads.
+func NewClient(config *rest.Config) (client.Client, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), sourcev1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	return client.New(config, client.Options{Scheme: scheme})
+}
+
+// Namespace is a hub namespace's objects, each kind sorted by name.
+type Namespace struct {
+	Name       string
+	Sources    []sourcev1.GitRepository
+	Fleets     []v1alpha1.Fleet
+	Placements []v1alpha1.Placement
+}
+
+// Read lists the kinds in the order in which a commit reaches them, so that no
+// later one is older than what an earlier one promises.
+func Read(ctx context.Context, hub client.Reader, name string) (*Namespace, error) {
+	var (
+		sources    sourcev1.GitRepositoryList
+		fleets     v1alpha1.FleetList
+		placements v1alpha1.PlacementList
+	)
+	for _, list := range []client.ObjectList{&sources, &fleets, &placements} {
+		if err := hub.List(ctx, list, client.InNamespace(name)); meta.IsNoMatchError(err) {
+			return nil, errors.New("this cluster is no Pennant hub: run pennant install, or pass the hub's --kubeconfig")
+		} else if err != nil {
+			return nil, fmt.Errorf("reading namespace %s on the hub: %w", name, err)
+		}
+	}
+	return &Namespace{Name: name, Sources: sources.Items, Fleets: fleets.Items, Placements: placements.Items}, nil
+}
+
+// Only drops the other Placements, and reports whether this one exists.
+func (n *Namespace) Only(placement string) bool {
+	for i := range n.Placements {
+		if n.Placements[i].Name == placement {
+			n.Placements = n.Placements[i : i+1]
+			return true
+		}
+	}
+	n.Placements = nil
+	return false
+}
+
+func (n *Namespace) revisionOf(source string) string {
+	for i := range n.Sources {
+		if artifact := n.Sources[i].Status.Artifact; n.Sources[i].Name == source && artifact != nil {
+			return artifact.Revision
+		}
+	}
+	return ""
+}

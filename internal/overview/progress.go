@@ -1,0 +1,93 @@
+package overview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/commits"
+	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/rollout"
+)
+
+// Step is where one object stands with the newest commit that the hub has fetched.
+type Step struct {
+	Kind, Name string
+	condition.State
+}
+
+func (s Step) String() string { return fmt.Sprintf("%s %s: %s", s.Kind, s.Name, s.Message) }
+
+// Hopeless is true if only another change can make the object Ready.
+func (s Step) Hopeless() bool {
+	return s.Phase == condition.Stalled && s.Reason != rollout.ReasonAwaitingApproval
+}
+
+// Progress returns a Step for each source, Fleet and Placement. A state that is
+// about an older generation or commit, be it good or bad, counts as Reconciling.
+func (n *Namespace) Progress() []Step {
+	var steps []Step
+	add := func(kind, name string, state condition.State, current bool) {
+		if !current {
+			state = condition.Reconciling.Because(v1alpha1.ReasonProgressing, "Waiting for the hub")
+		}
+		steps = append(steps, Step{kind, name, state})
+	}
+	for i := range n.Sources {
+		if source := &n.Sources[i]; !source.Spec.Suspend {
+			state, current := condition.Read(source.Status.Conditions, source.Generation)
+			add(sourcev1.GitRepositoryKind, source.Name, state, current)
+		}
+	}
+	for i := range n.Fleets {
+		fleet := &n.Fleets[i]
+		state, current := condition.Read(fleet.Status.Conditions, fleet.Generation)
+		fetched := n.revisionOf(fleet.Spec.SourceRef.Name)
+		add("Fleet", fleet.Name, state, current && (fetched == "" || fleet.Status.LastAttemptedRevision == fetched))
+	}
+	for i := range n.Placements {
+		placement := &n.Placements[i]
+		state, current := condition.Read(placement.Status.Conditions, placement.Generation)
+		add("Placement", placement.Name, state, current && (state.Phase == condition.Unknown || n.caughtUp(placement)))
+	}
+	return steps
+}
+
+func (n *Namespace) caughtUp(placement *v1alpha1.Placement) bool {
+	ref := placement.Spec.SourceRef
+	owner, _ := commits.OwnerOf(placement)
+	if i := slices.IndexFunc(n.Fleets, func(f v1alpha1.Fleet) bool { return f.UID == owner.UID }); i >= 0 {
+		fleet := &n.Fleets[i]
+		if placement.Status.LastFleetRevision != fleet.Status.LastAcceptedRevision || n.revisionOf(fleet.Spec.SourceRef.Name) != fleet.Status.LastAttemptedRevision {
+			return false
+		}
+		if ref != nil && ref.Name == fleet.Spec.SourceRef.Name {
+			return true
+		}
+	}
+	return ref == nil || placement.DeletionTimestamp != nil || placement.Status.LastAttemptedRevision == n.revisionOf(ref.Name)
+}
+
+// Fetched reports whether a source is at a revision, given whole or as a
+// prefix of its commit's hash.
+func (n *Namespace) Fetched(revision string) bool {
+	return slices.ContainsFunc(n.Sources, func(source sourcev1.GitRepository) bool {
+		fetched := n.revisionOf(source.Name)
+		return fetched != "" && (fetched == revision || strings.HasPrefix(hashOf(fetched), strings.ToLower(revision)))
+	})
+}
+
+func hashOf(revision string) string { return revision[strings.LastIndexByte(revision, ':')+1:] }
+
+// Short abbreviates "main@sha1:0123456789…" to "main@0123456".
+func Short(revision string) string {
+	hash := hashOf(revision)
+	hash = hash[:min(len(hash), 7)]
+	if at := strings.LastIndexByte(revision, '@'); at >= 0 {
+		return revision[:at+1] + hash
+	}
+	return hash
+}

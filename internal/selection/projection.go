@@ -1,0 +1,56 @@
+package selection
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+// Reach is a checked Projection: the clusters that it mirrors, and what from them.
+type Reach struct {
+	// Placement is set if the Projection follows one.
+	Placement string
+	// Selectors holds each resource's label selector, in kubectl's syntax.
+	Selectors []string
+
+	clusters Selector
+}
+
+// CompileProjection checks what a Projection's schema cannot.
+func CompileProjection(projection *v1alpha1.Projection) (Reach, error) {
+	var reach Reach
+	if !Granted(projection.Namespace) {
+		return reach, fmt.Errorf("namespace %s reaches no cluster: only %s does", projection.Namespace, v1alpha1.FleetNamespace)
+	}
+	for i, resource := range projection.Spec.Resources {
+		var written string
+		if resource.Selector != nil {
+			selector, err := metav1.LabelSelectorAsSelector(resource.Selector)
+			if err != nil {
+				return Reach{}, fmt.Errorf("spec.resources[%d].selector: %w", i, err)
+			}
+			written = selector.String()
+		}
+		reach.Selectors = append(reach.Selectors, written)
+	}
+	if ref := projection.Spec.PlacementRef; ref != nil {
+		reach.Placement = ref.Name
+	} else if projection.Spec.Clusters != nil {
+		var err error
+		if reach.clusters, err = Compile(*projection.Spec.Clusters); err != nil {
+			return Reach{}, fmt.Errorf("spec.clusters: %w", err)
+		}
+	}
+	return reach, nil
+}
+
+// Includes reports whether the Projection mirrors a cluster, given whether the
+// Placement that it follows has a Bundle there.
+func (r Reach) Includes(cluster *v1alpha1.SpokeCluster, hasBundle bool) bool {
+	if r.Placement != "" {
+		return hasBundle
+	}
+	return r.clusters.Matches(cluster)
+}
