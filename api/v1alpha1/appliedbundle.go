@@ -38,11 +38,38 @@ type AppliedBundleSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10000
 	// +optional
-	Inventory []ObjectReference `json:"inventory,omitempty"`
+	Inventory []InventoryEntry `json:"inventory,omitempty"`
 
 	// Suspend lets an operator of the spoke pause this Placement there.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
+}
+
+// InventoryEntry names an object, with what the agent must still know about it
+// once it has left git or the cluster.
+type InventoryEntry struct {
+	ObjectReference `json:",inline"`
+
+	// Prune is the object's pennant.dev/prune annotation when it was last in git.
+	// +kubebuilder:validation:Enum=never;always
+	// +optional
+	Prune string `json:"prune,omitempty"`
+
+	// Run is set for a Job with a TTL that has been started, so that it is not
+	// started again after its removal.
+	// +optional
+	Run JobRun `json:"run,omitzero"`
+}
+
+// JobRun records one run of a Job.
+type JobRun struct {
+	// SpecHash identifies the spec that ran.
+	// +kubebuilder:validation:MaxLength=64
+	SpecHash string `json:"specHash"`
+
+	// Result is Healthy or Failed once the agent has seen the Job finish.
+	// +optional
+	Result Health `json:"result,omitempty"`
 }
 
 // AppliedBundleList is a list of AppliedBundles.

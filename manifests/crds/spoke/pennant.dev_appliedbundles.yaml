@@ -71,7 +71,9 @@ spec:
                   Inventory lists every object that the agent may have made for the
                   Placement. Nothing outside it is ever pruned.
                 items:
-                  description: ObjectReference identifies an object on a spoke.
+                  description: |-
+                    InventoryEntry names an object, with what the agent must still know about it
+                    once it has left git or the cluster.
                   properties:
                     apiVersion:
                       description: APIVersion of the object.
@@ -89,6 +91,35 @@ spec:
                       description: Namespace of the object; empty if it is cluster-scoped.
                       maxLength: 63
                       type: string
+                    prune:
+                      description: Prune is the object's pennant.dev/prune annotation
+                        when it was last in git.
+                      enum:
+                      - never
+                      - always
+                      type: string
+                    run:
+                      description: |-
+                        Run is set for a Job with a TTL that has been started, so that it is not
+                        started again after its removal.
+                      properties:
+                        result:
+                          description: Result is Healthy or Failed once the agent
+                            has seen the Job finish.
+                          enum:
+                          - Healthy
+                          - Progressing
+                          - Failed
+                          - Terminating
+                          - Unknown
+                          type: string
+                        specHash:
+                          description: SpecHash identifies the spec that ran.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - specHash
+                      type: object
                     uid:
                       description: UID of the object on the spoke.
                       maxLength: 128
