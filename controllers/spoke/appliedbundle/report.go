@@ -1,0 +1,62 @@
+package appliedbundle
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/text"
+	"pennant.dev/pennant/internal/wire"
+)
+
+const (
+	maxMessageBytes  = 2000
+	maxRevisionBytes = 512
+)
+
+// report is a wire.BundleReport that can be compared.
+type report struct {
+	digest          string
+	state           wire.BundleReport_State
+	reason, message string
+	sequence        int64
+	revision        string
+	counts          v1alpha1.ObjectCounts
+}
+
+func (r report) toWire(address bundle.Placement) *wire.BundleReport {
+	return &wire.BundleReport{
+		Namespace: address.Namespace, Placement: address.Name, EnvelopeDigest: r.digest,
+		State: r.state, Reason: r.reason, Message: r.message, Sequence: r.sequence, Revision: r.revision,
+		Objects: &wire.ObjectCounts{
+			Total: r.counts.Total, Healthy: r.counts.Healthy, Progressing: r.counts.Progressing, Failed: r.counts.Failed, Unknown: r.counts.Unknown,
+		},
+	}
+}
+
+// toStatus keeps the transition times of current, and conditions that others have set.
+func (r report) toStatus(current v1alpha1.BundleStatus, generation int64) v1alpha1.BundleStatus {
+	status := *current.DeepCopy()
+	status.ObservedGeneration, status.Objects = generation, r.counts
+	status.Sequence, status.Revision = r.sequence, text.Line(r.revision, maxRevisionBytes)
+	for _, condition := range []struct {
+		name  string
+		holds bool
+	}{
+		{v1alpha1.ConditionReady, r.state == wire.BundleReport_STATE_READY},
+		{v1alpha1.ConditionReconciling, r.state == wire.BundleReport_STATE_PROGRESSING},
+		{v1alpha1.ConditionStalled, r.state == wire.BundleReport_STATE_FAILED || r.state == wire.BundleReport_STATE_REFUSED},
+	} {
+		next := metav1.Condition{Type: condition.name, Status: metav1.ConditionFalse, Reason: r.reason, Message: r.message, ObservedGeneration: generation}
+		if condition.holds {
+			next.Status = metav1.ConditionTrue
+		}
+		if condition.holds || condition.name == v1alpha1.ConditionReady {
+			meta.SetStatusCondition(&status.Conditions, next)
+		} else {
+			meta.RemoveStatusCondition(&status.Conditions, condition.name)
+		}
+	}
+	return status
+}

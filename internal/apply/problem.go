@@ -1,0 +1,147 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// problem is why an object is not yet applied or pruned.
+type problem struct {
+	// reason is a condition's reason. It is empty if the object only has to wait.
+	reason  string
+	message string
+}
+
+func waiting(format string, args ...any) *problem {
+	return &problem{message: fmt.Sprintf(format, args...)}
+}
+
+const (
+	firstDelay = 10 * time.Millisecond
+	maxDelay   = 5 * time.Second
+	// grace is how long an error that may pass by itself counts as waiting.
+	grace = time.Second
+	// freeRepairs is how often an object is put back at once. After that, and
+	// until it has been left alone for calmPeriod, the back-off applies.
+	freeRepairs = 5
+	calmPeriod  = time.Minute
+)
+
+// Backoff returns the pause after a number of earlier failures.
+func Backoff(failures int) time.Duration {
+	return min(firstDelay<<min(failures, 10), maxDelay)
+}
+
+// attempts paces the requests for one object.
+type attempts struct {
+	// problem is the outcome of the latest try.
+	problem      *problem
+	retryAt      time.Time
+	failures     int
+	failingSince time.Time
+	writes       int
+	lastWrite    time.Time
+}
+
+func (a *attempts) due() bool { return !time.Now().Before(a.retryAt) }
+
+func (a *attempts) fail(reason string, id objectID, err error) {
+	now := time.Now()
+	if a.failures == 0 {
+		a.failingSince = now
+	}
+	if final := apierrors.IsInvalid(err) || apierrors.IsForbidden(err); !final && now.Sub(a.failingSince) < grace {
+		reason = ""
+	}
+	a.problem = &problem{reason: reason, message: explain(id, err)}
+	a.retryAt = now.Add(Backoff(a.failures))
+	a.failures++
+}
+
+// settle records a try that did not fail. It may have left something to wait for.
+func (a *attempts) settle(outcome *problem) {
+	a.problem, a.failures = outcome, 0
+}
+
+// wrote slows down a fight with whoever keeps undoing the write.
+func (a *attempts) wrote() {
+	now := time.Now()
+	if now.Sub(a.lastWrite) > calmPeriod {
+		a.writes = 0
+	}
+	if a.writes++; a.writes > freeRepairs {
+		a.retryAt = now.Add(Backoff(a.writes - freeRepairs))
+	}
+	a.lastWrite = now
+}
+
+// advice is an error in the agent's own words, which are safe for any object.
+type advice string
+
+func (a advice) Error() string { return string(a) }
+
+var secretField = regexp.MustCompile(`^(data|type|immutable|metadata)([.\[][\w.\[\]/-]*)?$`)
+
+// explain describes an error about an object. The server and its webhooks can
+// quote what they were sent, so for a Secret none of their words are used.
+func explain(id objectID, err error) string {
+	var (
+		own       advice
+		transport *url.Error
+		refusal   apierrors.APIStatus
+	)
+	switch {
+	case id.kind != secretKind:
+		return err.Error()
+	case errors.As(err, &own):
+		return own.Error()
+	case errors.As(err, &transport), errors.Is(err, context.DeadlineExceeded):
+		return "the API server did not answer"
+	case !errors.As(err, &refusal):
+		return "the API server's answer could not be read"
+	case isMissingNamespace(err):
+		return fmt.Sprintf("namespace %s does not exist", id.namespace)
+	}
+	status := refusal.Status()
+	message := fmt.Sprintf("the API server answered %d %s", status.Code, http.StatusText(int(status.Code)))
+	if status.Details != nil {
+		var paths []string
+		for _, cause := range status.Details.Causes {
+			if secretField.MatchString(cause.Field) {
+				paths = append(paths, cause.Field)
+			}
+		}
+		if slices.Sort(paths); len(paths) > 0 {
+			message += " about " + strings.Join(slices.Compact(paths), ", ")
+		}
+	}
+	return message + " (its words could quote the Secret; kubectl apply --server-side --dry-run=server shows them)"
+}
+
+func isMissingNamespace(err error) bool {
+	var refusal apierrors.APIStatus
+	if !apierrors.IsNotFound(err) || !errors.As(err, &refusal) {
+		return false
+	}
+	details := refusal.Status().Details
+	return details != nil && details.Kind == namespaces.Resource
+}
+
+// isAbsent tells "no such object" from the 404 for a version or kind that is not served.
+func isAbsent(err error, name string) bool {
+	var refusal apierrors.APIStatus
+	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) || !errors.As(err, &refusal) {
+		return false
+	}
+	details := refusal.Status().Details
+	return details != nil && details.Name == name
+}

@@ -1,0 +1,74 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// isInvalidField reports whether validation refused a field. An admission
+// policy's denial is Invalid too, but its causes have no type.
+func isInvalidField(err error) bool {
+	var refusal apierrors.APIStatus
+	if !apierrors.IsInvalid(err) || !errors.As(err, &refusal) || refusal.Status().Details == nil {
+		return false
+	}
+	return slices.ContainsFunc(refusal.Status().Details.Causes, func(c metav1.StatusCause) bool { return c.Type != "" })
+}
+
+// recreate replaces an object whose update was refused. Content that is invalid
+// as an update but valid as a new object differs in an immutable field.
+func (p *pass) recreate(ctx context.Context, t *target, body []byte, refused error) (*problem, error) {
+	client := p.engine.client(t.resource, t.id)
+	old, err := client.Get(ctx, t.id.name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, refused
+	} else if err != nil {
+		return nil, err
+	}
+	stillThere := waiting("waiting for the old object to go, so as to recreate it")
+	if old.GetDeletionTimestamp() != nil {
+		return p.awaitDeletion(t, old, stillThere)
+	}
+	if own, err := p.engine.isAgents(ctx, t.id, old); err != nil || own {
+		return nil, errors.Join(refused, err)
+	}
+
+	replacement := &unstructured.Unstructured{}
+	if err := replacement.UnmarshalJSON(body); err != nil {
+		return nil, refused
+	}
+	// The server validates and admits an object before it finds the name taken.
+	_, err = client.Create(ctx, replacement, metav1.CreateOptions{
+		DryRun: []string{metav1.DryRunAll}, FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict,
+	})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return nil, err
+	}
+	if p.Outdated() {
+		return waiting("not applied yet"), nil
+	}
+
+	gone, err := p.engine.remove(ctx, t.resource, t.id, old)
+	if err != nil {
+		return nil, err
+	}
+	p.log.Info("Deleted an object to recreate it, as an immutable field changed", "object", t.id.String())
+	if !gone {
+		return p.awaitDeletion(t, old, stillThere)
+	}
+	return nil, p.serverSideApply(ctx, t, body)
+}
+
+// awaitDeletion leaves the wait to the watch, or to the back-off for an object
+// that the watch cannot see because it has no labels yet.
+func (p *pass) awaitDeletion(t *target, old *unstructured.Unstructured, wait *problem) (*problem, error) {
+	if compact(old).owned() {
+		return wait, nil
+	}
+	return nil, advice(wait.message)
+}

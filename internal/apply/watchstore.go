@@ -1,0 +1,112 @@
+package apply
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/tools/cache"
+)
+
+// A kindWatch is its reflector's store. The exported methods take the engine's
+// lock, and the others need it.
+var _ cache.TransformingStore = (*kindWatch)(nil)
+
+func toLive(item any) *liveObject {
+	if live, done := item.(*liveObject); done {
+		return live
+	}
+	return compact(item.(*unstructured.Unstructured))
+}
+
+// Transformer compacts objects as a streamed list arrives.
+func (w *kindWatch) Transformer() cache.TransformFunc {
+	return func(item any) (any, error) { return toLive(item), nil }
+}
+
+func (w *kindWatch) Resync() error      { return nil }
+func (w *kindWatch) Add(item any) error { return w.Update(item) }
+
+func (w *kindWatch) Update(item any) error {
+	live := toLive(item)
+	w.engine.mu.Lock()
+	defer w.engine.mu.Unlock()
+	w.seen = live.resourceVersion
+	w.put(live)
+	return nil
+}
+
+func (w *kindWatch) Delete(item any) error {
+	last := toLive(item)
+	w.engine.mu.Lock()
+	defer w.engine.mu.Unlock()
+	w.seen = last.resourceVersion
+	held := w.objects[last.objectName]
+	if held == nil || before(last.resourceVersion, held.resourceVersion) {
+		return nil
+	}
+	delete(w.objects, last.objectName)
+	if w.kind == jobKind {
+		w.engine.noteJobDeleted(last)
+	}
+	w.announce(held)
+	return nil
+}
+
+func (w *kindWatch) Replace(items []any, resourceVersion string) error {
+	listed := make([]*liveObject, len(items))
+	for i, item := range items {
+		listed[i] = toLive(item)
+	}
+	w.engine.mu.Lock()
+	defer w.engine.mu.Unlock()
+	restored := before(resourceVersion, w.seen) // The cluster has gone back in time.
+	for name, held := range w.objects {
+		if writtenSince := before(resourceVersion, held.resourceVersion); restored || !writtenSince {
+			delete(w.objects, name)
+		}
+	}
+	for _, live := range listed {
+		w.put(live)
+	}
+	w.seen, w.listed = resourceVersion, true
+	w.announceAll()
+	return nil
+}
+
+func (w *kindWatch) put(live *liveObject) {
+	held := w.objects[live.objectName]
+	if held != nil && notAfter(live.resourceVersion, held.resourceVersion) {
+		return
+	}
+	w.objects[live.objectName] = live
+	if w.kind == jobKind {
+		w.engine.noteJob(live)
+	}
+	if held == nil {
+		w.announce(live)
+	} else if held.liveState != live.liveState {
+		w.announce(held)
+	}
+}
+
+// announce wakes the Placements that want an object, or may be pruning it.
+func (w *kindWatch) announce(was *liveObject) {
+	for o := range w.subscribers {
+		if o.placement == was.owner || o.accepted.find(objectID{w.kind, was.objectName}) != nil {
+			o.wake()
+		}
+	}
+	w.signal()
+}
+
+func (w *kindWatch) announceAll() {
+	for o := range w.subscribers {
+		o.wake()
+	}
+	w.signal()
+}
+
+func (w *kindWatch) signal() {
+	if w.changed != nil {
+		close(w.changed)
+		w.changed = nil
+	}
+}
