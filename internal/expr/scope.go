@@ -33,6 +33,8 @@ type Scope struct {
 	results   map[*program]result
 	cost      uint64
 	output    int
+
+	askedForProperties bool
 }
 
 type result struct {
@@ -43,24 +45,42 @@ type result struct {
 // NewScope returns a scope for a cluster. With nil values, reading them is an error.
 func NewScope(cluster Cluster, values map[string]any) *Scope {
 	adapter := types.DefaultTypeAdapter
-	// An error, unlike a missing key, is not swallowed by has() and ".?".
 	properties := types.WrapErr(ErrUndetermined)
 	if cluster.Properties != nil {
 		properties = types.NewStringInterfaceMap(adapter, cluster.Properties)
 	}
-	variables := map[string]any{
-		"values": types.WrapErr(errValuesInValues),
-		"cluster": types.NewRefValMap(adapter, map[ref.Val]ref.Val{
-			types.String("name"):       types.String(cluster.Name),
-			types.String("labels"):     types.NewStringStringMap(adapter, cluster.Labels),
-			types.String("values"):     types.NewStringInterfaceMap(adapter, cluster.Values),
-			types.String("properties"): properties,
-		}),
+	var variable traits.Mapper = types.NewRefValMap(adapter, map[ref.Val]ref.Val{
+		types.String("name"):       types.String(cluster.Name),
+		types.String("labels"):     types.NewStringStringMap(adapter, cluster.Labels),
+		types.String("values"):     types.NewStringInterfaceMap(adapter, cluster.Values),
+		types.String("properties"): properties,
+	})
+	scope := &Scope{variables: map[string]any{"values": types.WrapErr(errValuesInValues)}, results: map[*program]result{}}
+	if cluster.Properties == nil {
+		variable = unreported{variable, &scope.askedForProperties}
 	}
+	scope.variables["cluster"] = variable
 	if values != nil {
-		variables["values"] = values
+		scope.variables["values"] = values
 	}
-	return &Scope{variables: variables, results: map[*program]result{}}
+	return scope
+}
+
+// unreported is a cluster without properties. It notes any look-up of them,
+// because has() and ".?" would turn the error into an answer.
+type unreported struct {
+	traits.Mapper
+	asked *bool
+}
+
+func (u unreported) Find(key ref.Val) (ref.Val, bool) {
+	*u.asked = *u.asked || key == types.String("properties")
+	return u.Mapper.Find(key)
+}
+
+func (u unreported) Contains(key ref.Val) ref.Val {
+	_, found := u.Find(key)
+	return types.Bool(found)
 }
 
 // evaluate returns an expression's result as a JSON value, which callers must not change.
@@ -80,12 +100,13 @@ func (s *Scope) evaluate(p *program) (any, error) {
 }
 
 func (s *Scope) run(p *program) (result, error) {
+	s.askedForProperties = false
 	value, details, err := p.cel.Eval(s.variables)
 	var cancelled interpreter.EvalCancelledError
 	switch {
 	case errors.As(err, &cancelled):
 		return result{}, errors.New("is over the limit of cost or memory for one expression: simplify it")
-	case errors.Is(err, ErrUndetermined):
+	case s.askedForProperties, errors.Is(err, ErrUndetermined):
 		return result{}, ErrUndetermined
 	case err != nil:
 		return result{}, fmt.Errorf("%.300s", printable(err.Error()))

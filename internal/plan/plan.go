@@ -90,16 +90,32 @@ func New(r *renderer.Renderer) *Planner { return &Planner{renderer: r} }
 // Plan renders a Placement for each cluster that it selects. The error is for
 // faults of the whole Placement; one cluster's fault is its Target's Err.
 func (p *Planner) Plan(ctx context.Context, input Input) (Plan, error) {
+	plan, spec, err := selectTargets(input)
+	run := run{renderer: p.renderer, source: input.Source, spec: spec, builds: map[string]buildResult{}}
+	for i := range plan.Targets {
+		target := &plan.Targets[i]
+		target.Content, target.Err = run.content(ctx, target.Cluster)
+	}
+	return plan, err
+}
+
+// Select is the part of Plan that needs no source. Its Targets have no Content.
+func Select(input Input) (Plan, error) {
+	plan, _, err := selectTargets(input)
+	return plan, err
+}
+
+func selectTargets(input Input) (Plan, *spec, error) {
 	if namespace := input.Placement.Namespace; !selection.Granted(namespace) {
-		return Plan{}, fmt.Errorf("namespace %q %w: move the Placement to the namespace %q", namespace, ErrNotGranted, v1alpha1.FleetNamespace)
+		return Plan{}, nil, fmt.Errorf("namespace %q %w: move the Placement to the namespace %q", namespace, ErrNotGranted, v1alpha1.FleetNamespace)
 	}
 	selector, err := selection.Compile(input.Placement.Spec.Clusters)
 	if err != nil {
-		return Plan{}, &FieldError{Field: "spec.clusters", Err: err}
+		return Plan{}, nil, &FieldError{Field: "spec.clusters", Err: err}
 	}
 	spec, err := compileSpec(&input.Placement.Spec)
 	if err != nil {
-		return Plan{}, err
+		return Plan{}, nil, err
 	}
 	var targets []Target
 	for _, cluster := range input.Clusters {
@@ -108,11 +124,7 @@ func (p *Planner) Plan(ctx context.Context, input Input) (Plan, error) {
 		}
 	}
 	slices.SortFunc(targets, func(a, b Target) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
-	run := run{renderer: p.renderer, source: input.Source, spec: spec, builds: map[string]buildResult{}}
-	for i := range targets {
-		targets[i].Content, targets[i].Err = run.content(ctx, targets[i].Cluster)
-	}
-	return Plan{Targets: targets}, nil
+	return Plan{Targets: targets}, spec, nil
 }
 
 // Check builds a Placement's template for no cluster, to find the faults that

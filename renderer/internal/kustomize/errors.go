@@ -23,12 +23,16 @@ const (
 // Kustomize tries each folder as a file first, and reports that with any later error.
 var folderNoise = regexp.MustCompile(`accumulating resources: (accumulation err='accumulating resources from '[^']*': ` + errIsFolder.Error() + `': )?`)
 
+// Kustomize prints a failed plugin's whole configuration, folded so that no secret in it can be found.
+var configurationDump = regexp.MustCompile("(?s)trouble configuring builtin (\\w+) with config: `.*\n`")
+
 // explain turns an error from kustomize into one for the template's author.
 func (s *session) explain(err error) error {
 	if types.IsErrOnlyBuiltinPluginsAllowed(err) {
 		return s.rootPlace().Errorf("kustomize plugins and functions are refused, because they run code on the hub: run them in CI and commit their output")
 	}
-	message := folderNoise.ReplaceAllString(s.redact(err.Error()), "")
+	message := configurationDump.ReplaceAllString(err.Error(), "$1")
+	message = folderNoise.ReplaceAllString(s.redact(message), "")
 	message = strings.NewReplacer(".."+sourceRoot+"/", "", sourceRoot+"/", "", sourceRoot, ".").Replace(message)
 	message = strings.Join(strings.Fields(message), " ")
 	if len(message) > maxMessage { // the cause comes last
@@ -58,6 +62,9 @@ func (s *session) bothPlaces(message string) string {
 
 // redact hides Secrets' values, which kustomize's errors quote freely.
 func (s *session) redact(message string) string {
+	for text, place := range s.inlinePatches {
+		message = strings.ReplaceAll(message, strconv.Quote(text), place.String())
+	}
 	var forms []string
 	for _, secret := range s.secrets {
 		quoted := strconv.Quote(secret)

@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -35,7 +36,11 @@ func parseInline(place manifest.Place, text string) ([]manifest.Document, error)
 
 func (s *session) admitInlinePatch(place manifest.Place, text string, target *types.Selector) error {
 	// Kustomize quotes a whole patch in its errors, and the patch may be for a Secret.
-	s.secrets = append(s.secrets, strings.TrimSpace(text))
+	trimmed := strings.TrimSpace(text)
+	s.secrets, s.inlinePatches[trimmed] = append(s.secrets, trimmed), place
+	if strings.HasPrefix(trimmed, "[") && !json.Valid([]byte(trimmed)) {
+		return place.Errorf("kustomize reads a patch that starts with [ as strict JSON: quote its keys and strings, or write a YAML list with dashes")
+	}
 	documents, err := parseInline(place, text)
 	if err != nil {
 		return err
@@ -89,10 +94,7 @@ func (s *session) admitPatch(place manifest.Place, documents []manifest.Document
 func (s *session) checkMergeKeys(outputs []output) error {
 	for _, patch := range s.patches {
 		for _, output := range outputs {
-			if (!patch.hasMarker && !output.substitutes) || !patch.kind.MatchString(output.Kind) || !patch.name.MatchString(output.Name) {
-				continue
-			}
-			if output.optedOut {
+			if output.optedOut || (!patch.hasMarker && !output.substitutes) || !patch.kind.MatchString(output.Kind) || !patch.name.MatchString(output.Name) {
 				continue
 			}
 			schema := openapi.SchemaForResourceType(kyaml.TypeMeta{APIVersion: output.APIVersion, Kind: output.Kind})

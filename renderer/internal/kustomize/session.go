@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"pennant.dev/pennant/internal/manifest"
 	"pennant.dev/pennant/renderer/internal/built"
 	"pennant.dev/pennant/renderer/internal/reads"
 )
@@ -64,12 +65,14 @@ type session struct {
 	patches []mergePatch
 	rules   []imageRule
 	secrets []string
+
+	inlinePatches map[string]manifest.Place
 }
 
 func newSession(builder *Builder, request Request, source *source, ownSchema bool) *session {
 	return &session{
 		FileSystem: filesys.MakeFsInMemory(), builder: builder, request: request, source: source, ownSchema: ownSchema,
-		texts: map[string][]byte{}, verbatim: map[string]bool{},
+		texts: map[string][]byte{}, verbatim: map[string]bool{}, inlinePatches: map[string]manifest.Place{},
 	}
 }
 

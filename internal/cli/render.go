@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/manifest"
+	"pennant.dev/pennant/internal/plan"
+	"pennant.dev/pennant/internal/text"
+	"pennant.dev/pennant/renderer"
+)
+
+type renderOptions struct {
+	fleetPath, cluster, placement, out string
+}
+
+func newRenderCommand() *cobra.Command {
+	var options renderOptions
+	cmd := &cobra.Command{
+		Use:   "render [DIR]",
+		Short: "Print what a cluster would get, without a cluster",
+		Long: `Render the repository at DIR (default: the current folder) as the hub would once
+it is committed. What only the hub can know is reported as undetermined and left
+out. Any fault gives the exit code 2.`,
+		Example: `  pennant render --cluster edge-1 --placement web
+  pennant render --out /tmp/rendered`,
+		RunE: exitTwo(options.run),
+	}
+	addFleetPathFlag(cmd, &options.fleetPath)
+	cmd.Flags().StringVar(&options.cluster, "cluster", "", "render for this SpokeCluster")
+	cmd.Flags().StringVar(&options.placement, "placement", "", "render only this Placement")
+	cmd.Flags().StringVar(&options.out, "out", "", "write <cluster>/<placement>.yaml files to this folder")
+	return cmd
+}
+
+func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
+	if o.cluster == "" && o.out == "" {
+		return errors.New("name a cluster with --cluster, or render them all with --out FOLDER")
+	}
+	preview, err := openPreview(args, o.fleetPath)
+	if err != nil {
+		return err
+	}
+	defer preview.close()
+	clusters, err := narrowByName(preview.contents.Clusters, "SpokeCluster", o.cluster)
+	if err != nil {
+		return err
+	}
+	placements, err := narrowByName(preview.contents.Placements, "Placement", o.placement)
+	if err != nil {
+		return err
+	}
+	var stdout bytes.Buffer
+	write := func(_, _ string, content []byte) error { _, err := stdout.Write(content); return err }
+	var folder *renderFolder
+	if o.out != "" {
+		if folder, err = openRenderFolder(o.out); err != nil {
+			return err
+		}
+		defer folder.root.Close()
+		write = folder.write
+	}
+	selected, err := preview.render(cmd, placements, clusters, write)
+	if err == nil && folder != nil {
+		err = folder.removeStale(o.cluster, o.placement)
+	}
+	if err = errors.Join(err, preview.report(cmd.ErrOrStderr())); err != nil {
+		return err
+	}
+	if selected == 0 {
+		fmt.Fprintln(cmd.ErrOrStderr(), "nothing to render: the Placements select none of these clusters")
+	} else if folder != nil {
+		fmt.Fprintf(&stdout, "wrote %s to %s\n", text.Count(selected, "file"), text.Block(o.out))
+	}
+	_, err = stdout.WriteTo(cmd.OutOrStdout())
+	return err
+}
+
+func (p *preview) render(cmd *cobra.Command, placements []*v1alpha1.Placement, clusters []*v1alpha1.SpokeCluster,
+	write func(cluster, placement string, content []byte) error) (written int, err error) {
+	for _, placement := range placements {
+		encoder := yamlEncoder{}
+		for _, target := range p.plan(cmd.Context(), placement, clusters) {
+			content, err := encoder.encode(placement.Name, target)
+			if err == nil {
+				err = write(target.Cluster.Name, placement.Name, content)
+			}
+			if err != nil {
+				return written, err
+			}
+			written++
+		}
+	}
+	return written, nil
+}
+
+// narrowByName keeps the object with the name, or all of them for an empty name.
+func narrowByName[T interface{ GetName() string }](objects []T, kind, name string) ([]T, error) {
+	if name == "" {
+		return objects, nil
+	}
+	var names []string
+	for _, object := range objects {
+		if object.GetName() == name {
+			return []T{object}, nil
+		}
+		names = append(names, object.GetName())
+	}
+	if slices.Sort(names); len(names) == 0 {
+		return nil, fmt.Errorf("no %s %q: the Fleet's folder defines none", kind, name)
+	}
+	return nil, fmt.Errorf("no %s %q: the Fleet's folder defines %s", kind, name, text.Sample(names, 10))
+}
+
+// renderHeader starts each Placement's output, and marks a file as render's to replace.
+const renderHeader = "# Rendered by pennant: "
+
+// yamlEncoder converts each shared object once, however many clusters get it.
+// Its keys are the first bytes of those objects' JSON.
+type yamlEncoder map[*byte][]byte
+
+func (e yamlEncoder) encode(placement string, target plan.Target) ([]byte, error) {
+	out := fmt.Appendf(nil, "%sPlacement %s on %s\n", renderHeader, placement, target.Cluster.Name)
+	if target.Err != nil {
+		return fmt.Appendf(out, "# Undetermined: %s\n", text.Line(target.Err.Error(), 1000)), nil
+	}
+	var err error
+	for _, object := range target.Content.Shared.Objects {
+		if e[&object.JSON[0]] == nil {
+			if e[&object.JSON[0]], err = objectYAML(object); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, object := range target.Content.Objects() {
+		document := e[&object.JSON[0]]
+		if document == nil {
+			if document, err = objectYAML(object); err != nil {
+				return nil, err
+			}
+		}
+		out = append(append(out, "---\n"...), document...)
+	}
+	return out, nil
+}
+
+func objectYAML(object renderer.Object) ([]byte, error) {
+	document, err := yaml.JSONToYAML(manifest.AsYAML(object.JSON))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", manifest.Describe(object.Kind, object.Namespace, object.Name), err)
+	}
+	return document, nil
+}
