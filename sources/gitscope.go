@@ -7,10 +7,8 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	"github.com/go-git/go-git/v5/plumbing/format/index"
 
 	"pennant.dev/pennant/sources/internal/tree"
@@ -24,13 +22,6 @@ type gitScope struct {
 	tracked map[string]bool
 	// ignored is set inside an ignored folder, where only tracked files count.
 	ignored bool
-}
-
-// gitRule is one line of a .gitignore.
-type gitRule struct {
-	pattern gitignore.Pattern
-	text    string
-	domain  []string
 }
 
 // enter returns the scope of the folder at, given that of its parent.
@@ -54,7 +45,7 @@ func (s gitScope) enter(root *os.Root, at []string) (gitScope, error) {
 		}
 		s.rules = slices.Clip(s.rules)
 		for _, line := range tree.PatternLines(string(text)) {
-			s.rules = append(s.rules, gitRule{pattern: gitignore.ParsePattern(line, at), text: line, domain: at})
+			s.rules = append(s.rules, parseGitRule(line, len(at)))
 		}
 	}
 	return s, nil
@@ -62,26 +53,11 @@ func (s gitScope) enter(root *os.Root, at []string) (gitScope, error) {
 
 func (s gitScope) ignores(at []string, isDir bool) bool {
 	for _, rule := range slices.Backward(s.rules) {
-		if result := rule.match(at, isDir); result != gitignore.NoMatch {
-			return result == gitignore.Exclude
+		if rule.matches(at, isDir) {
+			return !rule.negated
 		}
 	}
 	return false
-}
-
-// match judges the path itself, as git does. go-git's patterns also match all
-// beneath a folder, with which "!apps/" would bring back an ignored apps/.env.
-func (r gitRule) match(at []string, isDir bool) gitignore.MatchResult {
-	text := strings.TrimSuffix(strings.TrimSpace(r.text), "/")
-	parent := at[:len(at)-1]
-	if !strings.Contains(text, "/") {
-		return r.pattern.Match(append(slices.Clip(r.domain), at[len(at)-1]), isDir)
-	}
-	parentMatches := r.pattern.Match(parent, true) != gitignore.NoMatch
-	if parentMatches != strings.HasSuffix(text, "/**") {
-		return gitignore.NoMatch
-	}
-	return r.pattern.Match(at, isDir)
 }
 
 func readIndex(root *os.Root, dir string) (map[string]bool, error) {

@@ -60,7 +60,7 @@ func newHooks(reader client.Reader) *hooks {
 func (h *hooks) lookup(ctx context.Context, source types.NamespacedName) (*hook, []byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	if err := h.reader.Get(ctx, source, &sourcev1.GitRepository{}); err != nil {
+	if err := h.reader.Get(ctx, source, &sourcev1.GitRepository{}, client.DisableReadYourWritesConsistency); err != nil {
 		if apierrors.IsNotFound(err) {
 			h.forget(source)
 		}
@@ -102,7 +102,9 @@ func (h *hooks) readToken(ctx context.Context, source types.NamespacedName, entr
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	var secret corev1.Secret
-	err := h.reader.Get(ctx, types.NamespacedName{Namespace: source.Namespace, Name: source.Name + secretSuffix}, &secret)
+	// With read-your-writes, even an uncached read waits for a watch on all Secrets, which the hub may not have.
+	key := types.NamespacedName{Namespace: source.Namespace, Name: source.Name + secretSuffix}
+	err := h.reader.Get(ctx, key, &secret, client.DisableReadYourWritesConsistency)
 	if client.IgnoreNotFound(err) != nil {
 		log.FromContext(ctx).Error(err, "Could not read a webhook's Secret", "gitRepository", source)
 		return

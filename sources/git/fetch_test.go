@@ -253,3 +253,16 @@ func TestMemoryIsSharedAndDoesNotGrowWithCommits(t *testing.T) {
 	}
 	runtime.KeepAlive([]any{first, last, &r})
 }
+
+func TestIgnoreRulesApplyToFoldersThatDidNotChange(t *testing.T) {
+	o := newOrigin(t)
+	opts := git.Options{URL: o.serve()}
+	var r git.Repository
+	// The two folders are one git object.
+	commit := o.commit(files{"a/x": "", "a/y": "", "b/x": "", "b/y": "", ".sourceignore": ".*\n/a/x"})
+	expect(t, fetch(t, &r, opts), "trunk@sha1:"+commit, files{"a/y": "", "b/x": "", "b/y": ""})
+	commit = o.commit(files{".sourceignore": ".*\ny"})
+	expect(t, fetch(t, &r, opts), "trunk@sha1:"+commit, files{"a/x": "", "b/x": ""})
+	opts.Ignore = "!/b/y\n/a"
+	expect(t, fetch(t, &r, opts), "trunk@sha1:"+commit, files{"b/x": "", "b/y": ""})
+}

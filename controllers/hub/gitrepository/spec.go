@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/sources/git"
 )
@@ -70,7 +71,9 @@ func (r *reconciler) secret(ctx context.Context, repo *sourcev1.GitRepository, f
 		return nil, nil
 	}
 	secret := &corev1.Secret{}
-	if err := r.client.Get(ctx, types.NamespacedName{Namespace: repo.Namespace, Name: ref.Name}, secret); err != nil {
+	// With read-your-writes, even an uncached read waits for a watch on all Secrets, which the hub may not have.
+	key := types.NamespacedName{Namespace: repo.Namespace, Name: ref.Name}
+	if err := r.client.Get(ctx, key, secret, client.DisableReadYourWritesConsistency); err != nil {
 		return nil, fmt.Errorf("%w that %s names in namespace %s: %w", errSecret, field, repo.Namespace, err)
 	}
 	if len(secret.Data) == 0 {

@@ -1,0 +1,73 @@
+package sources_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"pennant.dev/pennant/sources"
+)
+
+func git(t *testing.T, dir string, args ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "git", args...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "XDG_CONFIG_HOME="+dir)
+	out, err := cmd.Output()
+	must(t, err)
+	return string(out)
+}
+
+func listDir(t *testing.T, dir string) []string {
+	t.Helper()
+	s, err := sources.FromDir(dir)
+	must(t, err)
+	names, err := list(s)
+	must(t, err)
+	return names
+}
+
+func TestFromDirHoldsWhatGitWouldCommit(t *testing.T) {
+	dir := write(t, t.TempDir(), files{
+		"x": "", "x.env": "", "a/x": "", "a/x.env": "", "a/b/x": "", "a/b/tracked.env": "", "a/b/a/y": "",
+		"b/x": "", "b/a/x.env": "", "b/a/tracked": "", "local": "",
+	})
+	git(t, dir, "init", "--quiet")
+	git(t, dir, "add", "a/b/tracked.env", "b/a/tracked")
+	write(t, dir, files{".git/info/exclude": "local"})
+	pattern := rapid.Custom(func(t *rapid.T) string {
+		return rapid.SampledFrom([]string{"", "", "!"}).Draw(t, "sign") + rapid.SampledFrom(strings.Fields(
+			"* */ /* x /x *.env a a/ /a b/ a/b a/b/ a/* a/** **/a **/x a/**/x */x b/a/*.env [!a] **")).Draw(t, "pattern")
+	})
+	rules := rapid.SliceOfN(pattern, 0, 4)
+	for seed := range 300 {
+		ignores := files{".gitignore": strings.Join(rules.Example(seed), "\n"), "a/.gitignore": strings.Join(rules.Example(seed+1000), "\n")}
+		write(t, dir, ignores)
+		want := slices.DeleteFunc(strings.Fields(git(t, dir, "ls-files", "--cached", "--others", "--exclude-standard")),
+			func(name string) bool { return strings.HasSuffix(name, ".gitignore") })
+		slices.Sort(want)
+		if got := listDir(t, dir); !slices.Equal(got, want) {
+			t.Fatalf("with %q\ngot  %q\nwant %q", ignores, got, want)
+		}
+	}
+}
+
+func TestFromDirReadsNothingAboveItsFolder(t *testing.T) {
+	dir := write(t, t.TempDir(), files{".gitignore": "kept", ".sourceignore": "kept", "sub/kept": "", "sub/.gitignore": "dropped", "sub/dropped": ""})
+	git(t, dir, "init", "--quiet")
+	if got := listDir(t, filepath.Join(dir, "sub")); !slices.Equal(got, []string{"kept"}) {
+		t.Fatalf("got %q", got)
+	}
+}
+
+func TestFromDirRefusesAHugeFileWithoutReadingIt(t *testing.T) {
+	dir := write(t, t.TempDir(), files{"dump": ""})
+	must(t, os.Truncate(filepath.Join(dir, "dump"), 1<<36))
+	if _, err := sources.FromDir(dir); err == nil || !strings.Contains(err.Error(), `at "dump", the content is larger than the limit`) {
+		t.Fatalf("got %v", err)
+	}
+}
