@@ -156,13 +156,15 @@ func fetch(t *testing.T, r *git.Repository, opts git.Options) *sources.Snapshot 
 }
 
 // refused checks that a first fetch fails with kind, unless that is nil, and mentions text.
-func refused(t *testing.T, opts git.Options, kind error, text string) error {
+// A source must not be stalled by what a push could repair, so ErrInvalid has to be asked for.
+func refused(t *testing.T, opts git.Options, kind error, text string) (message string) {
 	t.Helper()
 	_, err := new(git.Repository).Fetch(t.Context(), opts)
-	if err == nil || !strings.Contains(err.Error(), text) || (kind != nil && !errors.Is(err, kind)) {
+	if err == nil || !strings.Contains(err.Error(), text) || (kind != nil && !errors.Is(err, kind)) ||
+		errors.Is(err, git.ErrInvalid) != errors.Is(kind, git.ErrInvalid) {
 		t.Fatalf("got error %v, want %v with %q", err, kind, text)
 	}
-	return err
+	return err.Error()
 }
 
 func expect(t *testing.T, s *sources.Snapshot, revision string, want files) {

@@ -64,15 +64,16 @@ func TestErrorsHoldNoCredentials(t *testing.T) {
 	}))
 	for _, c := range []struct {
 		opts git.Options
+		kind error
 		text string
 	}{
-		{git.Options{URL: echo, Secret: secret("username", "ada", "password", password)}, "echo"},
-		{git.Options{URL: echo, Secret: secret("bearerToken", password)}, "echo"},
-		{git.Options{URL: strings.Replace(echo, "//", "//ada:"+password+"@", 1)}, "echo"},
-		{git.Options{URL: strings.Replace(echo, "//", "//ada:"+password+"%zz@", 1)}, "must have the form"},
-		{git.Options{URL: echo, Proxy: secret("address", "http://ada:"+password+"@")}, "address must be"},
+		{git.Options{URL: echo, Secret: secret("username", "ada", "password", password)}, nil, "echo"},
+		{git.Options{URL: echo, Secret: secret("bearerToken", password)}, nil, "echo"},
+		{git.Options{URL: strings.Replace(echo, "//", "//ada:"+password+"@", 1)}, nil, "echo"},
+		{git.Options{URL: strings.Replace(echo, "//", "//ada:"+password+"%zz@", 1)}, git.ErrInvalid, "must have the form"},
+		{git.Options{URL: echo, Proxy: secret("address", "http://ada:"+password+"@")}, git.ErrAuthentication, "address must be"},
 	} {
-		text := refused(t, c.opts, nil, c.text).Error()
+		text := refused(t, c.opts, c.kind, c.text)
 		if strings.Contains(text, password) || strings.Contains(text, basicHeader) || strings.Contains(text, "\x1b") {
 			t.Errorf("leaked: %q", text)
 		}
