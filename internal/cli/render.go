@@ -127,7 +127,7 @@ type yamlEncoder map[*byte][]byte
 
 func (e yamlEncoder) encode(placement string, target plan.Target) ([]byte, error) {
 	out := fmt.Appendf(nil, "%sPlacement %s on %s\n", renderHeader, placement, target.Cluster.Name)
-	if target.Err != nil {
+	if isUndetermined(target.Err) {
 		return fmt.Appendf(out, "# Undetermined: %s\n", text.Line(target.Err.Error(), 1000)), nil
 	}
 	var err error

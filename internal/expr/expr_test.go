@@ -26,13 +26,15 @@ func evaluate(text string, properties map[string]any) (string, error) {
 
 func TestStringsEvaluate(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                                        `""`,
-		"${{ values.n }}":                                         `3`,
-		"${{values.n + 1}}":                                       `4`,
-		" ${{ values.n }}":                                        `" 3"`,
-		"${{ values.n }}${{ values.n }}":                          `"33"`,
-		"${{ values.list }}":                                      `["x",true]`,
-		"a=${{ values.list }}":                                    `"a=[\"x\",true]"`,
+		"":                               `""`,
+		"${{ values.n }}":                `3`,
+		"${{values.n + 1}}":              `4`,
+		" ${{ values.n }}":               `" 3"`,
+		"${{ values.n }}${{ values.n }}": `"33"`,
+		"${{ values.list }}":             `["x",true]`,
+		"a=${{ values.list }}":           `"a=[\"x\",true]"`,
+		"${{ 'a.b.c'.replace('.', '-') + 'aa'.replace('a', 'b', 1) + ['x', 'y'].join('+') }}":          `"a-b-cbax+y"`,
+		"${{ [[1, 1].distinct(), sets.contains([1], [1]), 'ab'.indexOf('b', 0), 'a'.matches('^a')] }}": `[[1],true,1,true]`,
 		"${{ values.none }}":                                      `null`,
 		"${{ values.ratio < 1 }}":                                 `true`,
 		"${{ values.nested }}":                                    `"${{ cluster.name }}"`,
@@ -75,7 +77,11 @@ func TestBadExpressionsSayWhy(t *testing.T) {
 		return "${{ cel.bind(a, " + seed + ", " + strings.Repeat("cel.bind(a, a + a, ", 40) + result + strings.Repeat(")", 41) + " }}"
 	}
 	for text, want := range map[string]string{
-		"${{ values.tag }}":      "${{ values.tag }}: no such key: tag",
+		"${{ values.tag }}": "${{ values.tag }}: no such key: tag",
+		"${{ cel.bind(s, lists.range(2000).map(i, 'x').join(), s.replace('x', s)) }}": "replace would give more",
+		"${{ cel.bind(l, lists.range(2000).map(i, 'x'), l.join(l.join())) }}":         "join would give more",
+		"${{ lists.range(2000).distinct() }}":                                         "length 1000 at most",
+		"${{ sets.contains(lists.range(2000), [1]) }}":                                "length 1000 at most",
 		"${{ values.n":           "no closing }}",
 		"${{ }}":                 "not valid CEL",
 		"${{ secrets.TOKEN }}":   "undeclared reference to 'secrets'",

@@ -32,13 +32,13 @@ const inKeyOrder = "@inKeyOrder"
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	anyType := cel.TypeParamType("T")
-	return cel.NewEnv(
+	return cel.NewEnv(append([]cel.EnvOption{
 		cel.Variable("cluster", cel.MapType(cel.StringType, cel.DynType)),
 		cel.Variable("values", cel.MapType(cel.StringType, cel.DynType)),
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxSource),
-		ext.Strings(), ext.Lists(), ext.Sets(), ext.Math(), ext.Encoders(), ext.Bindings(), ext.TwoVarComprehensions(),
+		ext.Strings(), ext.Lists(ext.ListsMaxRangeSize(maxCost)), ext.Sets(), ext.Math(), ext.Encoders(), ext.Bindings(), ext.TwoVarComprehensions(),
 		cel.Function(inKeyOrder, cel.Overload("in_key_order", []*cel.Type{anyType}, anyType, cel.UnaryBinding(orderKeys))),
-	)
+	}, boundedFunctions()...)...)
 })
 
 // program is one compiled expression.
@@ -61,7 +61,7 @@ func compileProgram(source string) (*program, error) {
 	}
 	tree, issues := env.Parse(source)
 	if issues.Err() == nil {
-		orderLoops(tree.NativeRep())
+		addGuards(tree.NativeRep())
 		tree, issues = env.Check(tree)
 	}
 	if issues.Err() != nil {
@@ -90,19 +90,27 @@ func printable(text string) string {
 	}, text)
 }
 
-// orderLoops makes every loop over a map run in key order. CEL leaves the order
-// open, and content that changed at random would be signed and delivered anew.
-func orderLoops(tree *ast.AST) {
+// addGuards bounds the calls that need it, and makes every loop over a map run in
+// key order. CEL leaves the order open, and content that changed at random would
+// be signed and delivered anew.
+func addGuards(tree *ast.AST) {
 	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
+	wrap := func(function string, node ast.Expr) {
+		id++
+		argument := factory.NewUnspecifiedExpr(id)
+		argument.SetKindCase(node)
+		node.SetKindCase(factory.NewCall(node.ID(), function, argument))
+	}
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		if node.Kind() != ast.ComprehensionKind {
-			return
-		}
-		if over := node.AsComprehension().IterRange(); over.Kind() != ast.ListKind {
-			id++
-			argument := factory.NewUnspecifiedExpr(id)
-			argument.SetKindCase(over)
-			over.SetKindCase(factory.NewCall(over.ID(), inKeyOrder, argument))
+		switch node.Kind() {
+		case ast.CallKind:
+			for _, operand := range mustBeShort(node.AsCall()) {
+				wrap(ifShort, operand)
+			}
+		case ast.ComprehensionKind:
+			if over := node.AsComprehension().IterRange(); over.Kind() != ast.ListKind {
+				wrap(inKeyOrder, over)
+			}
 		}
 	}))
 }

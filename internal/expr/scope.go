@@ -49,7 +49,7 @@ func NewScope(cluster Cluster, values map[string]any) *Scope {
 	if cluster.Properties != nil {
 		properties = types.NewStringInterfaceMap(adapter, cluster.Properties)
 	}
-	var variable traits.Mapper = types.NewRefValMap(adapter, map[ref.Val]ref.Val{
+	variable := types.NewRefValMap(adapter, map[ref.Val]ref.Val{
 		types.String("name"):       types.String(cluster.Name),
 		types.String("labels"):     types.NewStringStringMap(adapter, cluster.Labels),
 		types.String("values"):     types.NewStringInterfaceMap(adapter, cluster.Values),

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -64,8 +65,16 @@ func appendObjects(objects []Object, document Document) ([]Object, error) {
 		}
 		*field.target = text
 	}
+	if !typeName.MatchString(object.APIVersion) {
+		return nil, document.PlaceOf("apiVersion").Errorf("apiVersion must be written out, as in apps/v1")
+	}
+	if !typeName.MatchString(object.Kind) {
+		return nil, document.PlaceOf("kind").Errorf("kind must be written out as one word, as in Deployment")
+	}
 	return append(objects, object), nil
 }
+
+var typeName = regexp.MustCompile(`^[A-Za-z0-9](?:[A-Za-z0-9./_-]*[A-Za-z0-9])?$`)
 
 func appendItems(objects []Object, list Document, fields map[string]any, kind string) ([]Object, error) {
 	items, isList := fields["items"].([]any)

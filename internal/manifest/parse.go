@@ -6,6 +6,7 @@ import (
 	"io"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -97,11 +98,26 @@ func syntaxError(file string, text []byte, err error) error {
 	}
 	lines := bytes.SplitAfter(text, []byte("\n"))
 	line = firstBadLine(lines, max(line, 1), parts[2])
-	advice := ""
-	if line <= len(lines) && bareExpr.Match(lines[line-1]) {
-		advice = `; quote a ${{ }} expression that holds ": ", or stands inside { } or [ ]`
+	return Place{file, line}.Errorf("invalid YAML: %s%s", parts[2], likelyCause(lines[max(line-2, 0):line]))
+}
+
+// likelyCause looks for common slips in the bad line and the one before it.
+func likelyCause(lines [][]byte) string {
+	for _, line := range slices.Backward(lines) {
+		switch {
+		case bareExpr.Match(line):
+			return `; quote a ${{ }} expression that holds ": ", or stands inside { } or [ ]`
+		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+			return "; indent with spaces, not tabs"
+		case bytes.ContainsRune(line, '\u00A0'):
+			return "; replace the no-break space (U+00A0) with a space"
+		case bytes.HasPrefix(line, []byte("```")):
+			return "; remove the Markdown fence"
+		case bytes.HasPrefix(bytes.TrimSpace(line), []byte("//")):
+			return "; // starts no comment in YAML or JSON"
+		}
 	}
-	return Place{file, line}.Errorf("invalid YAML: %s%s", parts[2], advice)
+	return ""
 }
 
 // firstBadLine finds the line at which the problem appears. For many problems

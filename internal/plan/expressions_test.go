@@ -73,12 +73,12 @@ func TestAnObjectCanOptOut(t *testing.T) {
 func TestExpressionsThatCannotWorkAreRefusedWithAdvice(t *testing.T) {
 	for want, object := range map[string]string{
 		"app/a.yaml:5: ConfigMap a: data.${{ cluster.name }}: a key cannot hold": configMap("a", "${{ cluster.name }}: b"),
-		"pennant.dev/substitute": configMap("a", "a: ${{ secrets.TOKEN }}"),
-		"${{ string(…) }}":       configMap("a", "a: ${{ 3 }}"),
-		"gives an empty string":  configMap(`"${{ '' }}"`),
-		"in quotes":              configMap("a, annotations: {pennant.dev/substitute: false}", "a: ${{ 1 }}"),
-		"type cannot be":         "{apiVersion: v1, kind: '${{ values.kind }}', metadata: {name: a}}",
-		"app/a.yaml:5: Secret a": strings.Replace(configMap("a", "a: ${{hunter2}}"), "ConfigMap", "Secret", 1),
+		"pennant.dev/substitute":   configMap("a", "a: ${{ secrets.TOKEN }}"),
+		"${{ string(…) }}":         configMap("a", "a: ${{ 3 }}"),
+		"gives an empty string":    configMap(`"${{ '' }}"`),
+		"in quotes":                configMap("a, annotations: {pennant.dev/substitute: false}", "a: ${{ 1 }}"),
+		"kind must be written out": "{apiVersion: v1, kind: '${{ values.kind }}', metadata: {name: a}}",
+		"app/a.yaml:5: Secret a":   strings.Replace(configMap("a", "a: ${{hunter2}}"), "ConfigMap", "Secret", 1),
 	} {
 		wantError(t, only(t, "", files("app/a.yaml", object)).Err, want)
 	}
@@ -106,6 +106,19 @@ secretGenerator:
 			t.Errorf("got\n%swant\n%s", got, want)
 		}
 	}
+}
+
+func TestExpressionsPassThroughKustomizesTransformers(t *testing.T) {
+	got := only(t, "", files("app/a.yaml", deployment("nginx:1", "envFrom: [{configMapRef: {name: config}}]"), "app/a.env", "A=${{ cluster.name }}\r\n", "app/kustomization.yaml", `
+resources: [a.yaml]
+namespace: ns-${{ cluster.name }}
+namePrefix: ${{ cluster.labels["name"] }}-
+labels: [{pairs: {site: "${{ cluster.name }}"}}]
+images: [{name: nginx, newName: "${{ cluster.name }}.example/nginx"}]
+configMapGenerator: [{name: config, envs: [a.env]}]
+`))
+	wantText(t, got, `{"labels":{"site":"a"},"name":"a-web","namespace":"ns-a"}`, `"image":"a.example/nginx:1"`, `{"A":"a"}`)
+	wantText(t, got, `"configMapRef":{"name":"`+got.Content.Own[0].Name+`"}`)
 }
 
 func TestBase64InAWrittenSecretIsNotLookedInto(t *testing.T) {
