@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -20,9 +19,6 @@ import (
 	"pennant.dev/pennant/internal/identity"
 	"pennant.dev/pennant/manifests"
 )
-
-// tokenAnnotation restarts an agent's pod when its token changes.
-const tokenAnnotation = "pennant.dev/join-token-digest"
 
 // JoinOptions says which cluster joins, and how.
 type JoinOptions struct {
@@ -183,7 +179,6 @@ func (j *joining) agentManifests(ctx context.Context, spoke *cluster, withToken 
 		if token, err = toManifests(secret); err != nil {
 			return nil, err
 		}
-		base.restartOn(tokenAnnotation, fmt.Sprintf("%.8x", sha256.Sum256(encoded)))
 	}
 	workload, err := base.workload(ctx, spoke, j.Workload, j.Progress)
 	return slices.Concat(crds, base.supporting, token, workload), err

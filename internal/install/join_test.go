@@ -9,7 +9,6 @@ import (
 	"testing/fstest"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -65,10 +64,6 @@ func admits(t *testing.T, name string) bool {
 	return invitation.Matches(spokeToken(t).Secret)
 }
 
-func agentGeneration(t *testing.T) int64 {
-	return get[appsv1.Deployment](t, v1alpha1.AgentNamespace, "pennant-agent").Generation
-}
-
 func TestRepeatedJoinLeavesTheAgentAloneUntilItNeedsANewToken(t *testing.T) {
 	installHub(t)
 	createForTest(t, &v1alpha1.SpokeCluster{ObjectMeta: metav1.ObjectMeta{Name: "edge", Labels: map[string]string{"env": "prod"}}})
@@ -76,25 +71,25 @@ func TestRepeatedJoinLeavesTheAgentAloneUntilItNeedsANewToken(t *testing.T) {
 	if token := spokeToken(t); token.Cluster != "edge" || token.Gateway != "hub.example.com:443" {
 		t.Errorf("the token is for %s at %s", token.Cluster, token.Gateway)
 	}
-	generation := agentGeneration(t)
+	first := spokeToken(t).Secret
 
 	must(t, join(t, "edge", false))
-	if !admits(t, "edge") || agentGeneration(t) != generation {
-		t.Error("a retry voided the pending token or restarted the agent")
+	if !admits(t, "edge") || spokeToken(t).Secret != first {
+		t.Error("a retry replaced the pending token")
 	}
 
 	pin(t, "edge", ownUID(t))
 	createForTest(t, newSecret(v1alpha1.AgentNamespace, identity.AgentKeysSecret, nil))
 	must(t, join(t, "edge", false))
-	if admits(t, "edge") || agentGeneration(t) != generation {
-		t.Error("joining a joined cluster left a live token or restarted the agent")
+	if admits(t, "edge") || spokeToken(t).Secret != first {
+		t.Error("joining a joined cluster left a live token or changed the agent's")
 	}
 
 	_, err := Leave(t.Context(), server.Config, "edge")
 	must(t, err)
 	must(t, join(t, "edge", false))
-	if !admits(t, "edge") || agentGeneration(t) == generation {
-		t.Error("after leave, the agent was not restarted with a new token")
+	if !admits(t, "edge") || spokeToken(t).Secret == first {
+		t.Error("after leave, the agent did not get a new token")
 	}
 	if get[v1alpha1.SpokeCluster](t, "", "edge").Labels["env"] != "prod" {
 		t.Error("join changed the SpokeCluster's labels")

@@ -68,7 +68,7 @@ func (j *joining) checkSpoke(spoke spokeState) error {
 }
 
 // keepUsableSecret keeps the secret of the spoke's token while it is pending, or no longer needed. A second join then
-// neither restarts the agent nor voids the token that it is about to present.
+// neither disturbs the agent nor voids the token that it is about to present.
 func (j *joining) keepUsableSecret(ctx context.Context, spoke spokeState, invite bool) error {
 	if spoke.token == nil {
 		return nil

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -44,11 +43,6 @@ func readBase(folder fs.FS) (*base, error) {
 	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(objects[at].Object, &b.deployment, true)
 	b.supporting = slices.Delete(objects, at, at+1)
 	return b, err
-}
-
-// restartOn makes the pod restart whenever value changes.
-func (b *base) restartOn(annotation, value string) {
-	metav1.SetMetaDataAnnotation(&b.deployment.Spec.Template.ObjectMeta, annotation, value)
 }
 
 // workload returns the Deployment, if one is wanted. target is nil when the cluster cannot be read.

@@ -14,6 +14,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/install"
+	"pennant.dev/pennant/internal/sandbox/process"
 )
 
 func newHubClient(config *rest.Config) (client.Client, error) {
@@ -27,17 +28,21 @@ func newHubClient(config *rest.Config) (client.Client, error) {
 	return client.New(config, client.Options{Scheme: scheme})
 }
 
-// awaitReady says, every few seconds, what it is still waiting for.
+// awaitReady says, now and then, what it is still waiting for.
 func (s *supervisor) awaitReady(ctx context.Context, hub client.Reader) error {
-	reported := time.Now()
-	return s.group.WaitFor(ctx, "the fleet", func(ctx context.Context) error {
+	reported, pause := time.Now(), 5*time.Second
+	err := s.group.WaitFor(ctx, "the fleet", func(ctx context.Context) error {
 		err := fleetIsReady(ctx, hub)
-		if err != nil && time.Since(reported) > 5*time.Second {
+		if err != nil && time.Since(reported) > pause {
 			s.progress("  %v", err)
-			reported = time.Now()
+			reported, pause = time.Now(), min(2*pause, time.Minute)
 		}
 		return err
 	})
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("%w\nThe end of the hub's log:\n%s", err, process.Tail(s.Folder.Log(Hub)))
+	}
+	return err
 }
 
 // fleetIsReady reads the Fleet first: once it is Ready, the lists that follow are complete.
