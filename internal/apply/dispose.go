@@ -63,7 +63,7 @@ func (p *pass) delete(ctx context.Context, r *removal, resource schema.GroupVers
 			return nil, err
 		}
 		p.log.Info("Pruned an object", "object", r.id.String())
-		if r.lastWrite = time.Now(); gone {
+		if gone {
 			return nil, nil
 		}
 	}

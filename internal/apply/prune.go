@@ -55,9 +55,16 @@ func (p *pass) pruneAll(ctx context.Context) {
 	}
 }
 
+// awaitFinalizers reports whether the remaining steps should be put off.
 func (p *pass) awaitFinalizers(removals []*removal) (wait bool) {
 	for _, r := range removals {
-		if until := r.lastWrite.Add(finalizerPatience); !r.done && r.problem == beingDeleted && time.Now().Before(until) {
+		if r.problem != beingDeleted {
+			continue
+		}
+		if r.lastWrite.IsZero() {
+			r.lastWrite = time.Now()
+		}
+		if until := r.lastWrite.Add(finalizerPatience); time.Now().Before(until) {
 			p.retryAt, wait = earliest(p.retryAt, until), true
 		}
 	}
@@ -94,7 +101,7 @@ func (p *pass) successor(r *removal, uid types.UID) (*Owner, *problem) {
 		return nil, waiting("waiting for Placement %s to take it over", heir.placement)
 	}
 	if other := p.unreadOffer(); other != nil {
-		return nil, waiting("not pruned until the new bundle of Placement %s, which may want it, can be read", other.placement)
+		return nil, waiting("not pruned until the bundle of Placement %s, which may want it, can be read", other.placement)
 	}
 	return nil, nil
 }

@@ -32,7 +32,7 @@ func (p *pass) recreate(ctx context.Context, t *target, body []byte, refused err
 	}
 	stillThere := waiting("waiting for the old object to go, so as to recreate it")
 	if old.GetDeletionTimestamp() != nil {
-		return p.awaitDeletion(t, old, stillThere)
+		return awaitDeletion(old, stillThere)
 	}
 	if own, err := p.engine.isAgents(ctx, t.id, old); err != nil || own {
 		return nil, errors.Join(refused, err)
@@ -59,14 +59,14 @@ func (p *pass) recreate(ctx context.Context, t *target, body []byte, refused err
 	}
 	p.log.Info("Deleted an object to recreate it, as an immutable field changed", "object", t.id.String())
 	if !gone {
-		return p.awaitDeletion(t, old, stillThere)
+		return awaitDeletion(old, stillThere)
 	}
 	return nil, p.serverSideApply(ctx, t, body)
 }
 
 // awaitDeletion leaves the wait to the watch, or to the back-off for an object
 // that the watch cannot see because it has no labels yet.
-func (p *pass) awaitDeletion(t *target, old *unstructured.Unstructured, wait *problem) (*problem, error) {
+func awaitDeletion(old *unstructured.Unstructured, wait *problem) (*problem, error) {
 	if compact(old).owned() {
 		return wait, nil
 	}

@@ -63,11 +63,10 @@ func (p *placement) admit(ctx context.Context) {
 			return
 		}
 	}
-	if known {
-		p.announce(apply.Settled, nil) // The inventory speaks for it.
-		if !previous.Recalled() {
-			o.release = p.accepted
-		}
+	// Recalled content is not enough: it lacks objects that never reached the inventory.
+	if known && !previous.Recalled() {
+		o.release = p.accepted
+		p.announce(apply.Settled, nil)
 	}
 	if o.release != nil || time.Now().Before(o.retryAt) {
 		return
@@ -75,7 +74,7 @@ func (p *placement) admit(ctx context.Context) {
 
 	content, err := p.fetch(ctx, previous)
 	if err != nil {
-		p.postpone(err, known)
+		p.postpone(err)
 		return
 	}
 	o.release = &release{envelope: o.envelope, statement: *o.statement, content: content}
@@ -104,7 +103,7 @@ func (p *placement) reject(err error) {
 }
 
 // postpone tries the layers again later.
-func (p *placement) postpone(err error, known bool) {
+func (p *placement) postpone(err error) {
 	o := &p.offer
 	o.retryAt = time.Now().Add(apply.Backoff(o.failures))
 	o.failures++
@@ -113,9 +112,7 @@ func (p *placement) postpone(err error, known bool) {
 		return
 	}
 	p.refuse(err)
-	if !known {
-		p.announce(apply.Unreadable, nil)
-	}
+	p.announce(apply.Unreadable, nil)
 }
 
 func (p *placement) refuse(err error) {

@@ -1,0 +1,52 @@
+package appliedbundle_test
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"os"
+	"testing"
+
+	"k8s.io/client-go/dynamic"
+
+	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/kinds"
+	"pennant.dev/pennant/internal/testcluster"
+	"pennant.dev/pennant/manifests"
+)
+
+// The cluster runs no controllers, so the tests play their part and decide
+// when a status changes or a finalizer is done.
+var (
+	cluster     *testcluster.Cluster
+	admin       dynamic.Interface
+	thisCluster = bundle.Cluster{Name: "edge-1", UID: "0b0e6a3c"}
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if cluster, err = testcluster.Start(context.Background(), testcluster.Options{CRDs: []fs.FS{manifests.SpokeCRDs()}}); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer cluster.Stop()
+	admin = dynamic.NewForConfigOrDie(cluster.Config)
+	m.Run()
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newResolver() *kinds.Resolver { return must(kinds.NewResolver(cluster.Config)) }
+
+func newKeys() (*bundle.Signer, *bundle.Verifier) {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	return must(bundle.NewSigner(key)), must(bundle.NewVerifier(&key.PublicKey))
+}
