@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -70,6 +71,9 @@ func loadSpokeConfig(path string) (*rest.Config, error) {
 		return nil, err
 	}
 	config, err := clientcmd.NewDefaultClientConfig(*file, &clientcmd.ConfigOverrides{}).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("it names no cluster; give a kubeconfig whose current-context is the spoke")
+	}
 	if err != nil {
 		return nil, err
 	}
