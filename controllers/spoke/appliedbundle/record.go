@@ -102,7 +102,8 @@ func (p *placement) save(ctx context.Context, r *release, inventory []v1alpha1.I
 }
 
 func (p *placement) writeRecord(ctx context.Context, spec v1alpha1.AppliedBundleSpec) (err error) {
-	read, written := p.record.version, version{}
+	read := p.record.version
+	var written version
 	if read == (version{}) {
 		written, err = p.records.create(ctx, p.address, spec)
 	} else {
