@@ -63,6 +63,7 @@ type BundleStatus struct {
 	Revision string `json:"revision,omitempty"`
 
 	// Objects counts its objects by health.
+	// +kubebuilder:default={}
 	// +optional
 	Objects ObjectCounts `json:"objects"`
 }
@@ -70,14 +71,24 @@ type BundleStatus struct {
 // ObjectCounts counts objects by health. Terminating counts as progressing.
 type ObjectCounts struct {
 	// Total is the number of objects.
+	// +kubebuilder:default=0
+	// +optional
 	Total int32 `json:"total"`
 	// Healthy objects have reached their desired state.
+	// +kubebuilder:default=0
+	// +optional
 	Healthy int32 `json:"healthy"`
 	// Progressing objects are on their way.
+	// +kubebuilder:default=0
+	// +optional
 	Progressing int32 `json:"progressing"`
 	// Failed objects will not get there unaided.
+	// +kubebuilder:default=0
+	// +optional
 	Failed int32 `json:"failed"`
 	// Unknown objects could not be judged.
+	// +kubebuilder:default=0
+	// +optional
 	Unknown int32 `json:"unknown"`
 }
 

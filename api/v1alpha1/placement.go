@@ -139,6 +139,7 @@ type PlacementStatus struct {
 	LastFleetRevision string `json:"lastFleetRevision,omitempty"`
 
 	// Clusters counts the selected clusters by state.
+	// +kubebuilder:default={}
 	// +optional
 	Clusters ClusterCounts `json:"clusters"`
 
@@ -157,14 +158,24 @@ type PlacementStatus struct {
 // ClusterCounts counts a Placement's clusters by state.
 type ClusterCounts struct {
 	// Selected is the number of clusters that the Placement selects.
+	// +kubebuilder:default=0
+	// +optional
 	Selected int32 `json:"selected"`
 	// Updated clusters have accepted the current content.
+	// +kubebuilder:default=0
+	// +optional
 	Updated int32 `json:"updated"`
 	// Ready clusters are healthy at the current content.
+	// +kubebuilder:default=0
+	// +optional
 	Ready int32 `json:"ready"`
 	// Failed clusters could not render, verify or apply it, or it is unhealthy there.
+	// +kubebuilder:default=0
+	// +optional
 	Failed int32 `json:"failed"`
 	// Unknown clusters are offline or have not joined.
+	// +kubebuilder:default=0
+	// +optional
 	Unknown int32 `json:"unknown"`
 }
 

@@ -83,6 +83,7 @@ type ProjectionStatus struct {
 	Observed `json:",inline"`
 
 	// Objects counts the ProjectedStatuses by health.
+	// +kubebuilder:default={}
 	// +optional
 	Objects ObjectCounts `json:"objects"`
 

@@ -397,36 +397,36 @@ spec:
             description: Status sums up the selected clusters.
             properties:
               clusters:
+                default: {}
                 description: Clusters counts the selected clusters by state.
                 properties:
                   failed:
+                    default: 0
                     description: Failed clusters could not render, verify or apply
                       it, or it is unhealthy there.
                     format: int32
                     type: integer
                   ready:
+                    default: 0
                     description: Ready clusters are healthy at the current content.
                     format: int32
                     type: integer
                   selected:
+                    default: 0
                     description: Selected is the number of clusters that the Placement
                       selects.
                     format: int32
                     type: integer
                   unknown:
+                    default: 0
                     description: Unknown clusters are offline or have not joined.
                     format: int32
                     type: integer
                   updated:
+                    default: 0
                     description: Updated clusters have accepted the current content.
                     format: int32
                     type: integer
-                required:
-                - failed
-                - ready
-                - selected
-                - unknown
-                - updated
                 type: object
               conditions:
                 description: Conditions are the object's current conditions.

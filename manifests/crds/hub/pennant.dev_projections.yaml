@@ -306,34 +306,34 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               objects:
+                default: {}
                 description: Objects counts the ProjectedStatuses by health.
                 properties:
                   failed:
+                    default: 0
                     description: Failed objects will not get there unaided.
                     format: int32
                     type: integer
                   healthy:
+                    default: 0
                     description: Healthy objects have reached their desired state.
                     format: int32
                     type: integer
                   progressing:
+                    default: 0
                     description: Progressing objects are on their way.
                     format: int32
                     type: integer
                   total:
+                    default: 0
                     description: Total is the number of objects.
                     format: int32
                     type: integer
                   unknown:
+                    default: 0
                     description: Unknown objects could not be judged.
                     format: int32
                     type: integer
-                required:
-                - failed
-                - healthy
-                - progressing
-                - total
-                - unknown
                 type: object
               observedGeneration:
                 description: ObservedGeneration is the generation that this status

@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+func TestAMassWithdrawalWaitsForApproval(t *testing.T) {
+	borrowRepo(t)
+	deliver(t, app("held", on(prodEU, prodUS, staging), "v1", "removalLimit: 1"))
+	same := untouched(t, prodEU, "held")
+
+	for name, change := range map[string]files{
+		"a selector that matches nothing": app("held", "{selector: {matchLabels: {env: prdo}}}", "v1", "removalLimit: 5"),
+		"deleting the Placement":          {"fleet/held.yaml": gone},
+	} {
+		t.Run(name+" is undone by a revert", func(t *testing.T) {
+			borrowRepo(t)
+			push(t, change)
+			awaitReason(t, "Placement", "held", "AwaitingApproval", "3 clusters")
+		})
+		same()
+	}
+
+	hash := push(t, app("held", on(staging), "v1", "removalLimit: 1"))
+	awaitReason(t, "Placement", "held", "AwaitingApproval", "prod-eu, prod-us")
+	same()
+	check(t, mentions(pennant(t, "approve", "held"), "Approved", "prod-eu, prod-us"))
+	settle(t, hash)
+	check(t, absent[corev1.ConfigMap](prodEU, "held", "config"))
+	check(t, holds(staging, "held", "v1"))
+}
+
+func TestOrphanLeavesTheObjectsRunning(t *testing.T) {
+	borrowRepo(t)
+	deliver(t, app("orphan", on(staging), "v1", "deletionPolicy: Orphan"))
+	deliver(t, files{"fleet/orphan.yaml": gone})
+	check(t, holds(staging, "orphan", "v1"))
+	if labels := get[corev1.ConfigMap](t, staging, "orphan", "config").Labels; len(labels) > 0 {
+		t.Errorf("the orphan still has the labels %v", labels)
+	}
+}
+
+func TestLosingHubObjectsDeletesNothing(t *testing.T) {
+	borrowRepo(t)
+	deliver(t, app("survivor", on(staging), "v1"))
+	same := untouched(t, staging, "survivor")
+	recovered := func(t *testing.T) {
+		t.Helper()
+		deliver(t, nil)
+		awaitReason(t, "Bundle", v1alpha1.BundleName("survivor", staging), v1alpha1.ReasonHealthy)
+		same()
+	}
+
+	for _, target := range []string{"bundle/survivor.staging", "placement/survivor", "spokecluster/staging"} {
+		t.Run(target, func(t *testing.T) {
+			kubectl(t, hub, "delete", target, "--wait=false")
+			recovered(t)
+		})
+	}
+	t.Run("a cluster that git drops, and has back", func(t *testing.T) {
+		t.Cleanup(func() { recovered(t) })
+		borrowRepo(t)
+		push(t, files{"fleet/clusters.yaml": edited(t, "fleet/clusters.yaml", "name: staging", "name: elsewhere")})
+		awaitReason(t, "Placement", "survivor", "NoClustersSelected")
+		check(t, absent[v1alpha1.SpokeCluster](hub, "", staging))
+	})
+	// With the Fleet gone first, git no longer speaks for the Placements.
+	reinstall := func(t *testing.T) {
+		t.Helper()
+		stop(t, hub)
+		pennant(t, "install", "--repo", box.RepoURL, "--gateway-address", box.GatewayAddress)
+		start(t, hub)
+		pennant(t, "wait")
+		recovered(t)
+	}
+	t.Run("the Placement CRD", func(t *testing.T) {
+		kubectl(t, hub, "delete", "fleet", "fleet")
+		kubectl(t, hub, "delete", "crd", "placements.pennant.dev", "--timeout=1m")
+		check(t, absent[apiextensionsv1.CustomResourceDefinition](hub, "", "placements.pennant.dev"))
+		reinstall(t)
+	})
+	t.Run("the fleet namespace", func(t *testing.T) {
+		webhook := get[corev1.Secret](t, hub, v1alpha1.FleetNamespace, "fleet-webhook")
+		kubectl(t, hub, "delete", "namespace", v1alpha1.FleetNamespace, "--timeout=2m")
+		kubectl(t, hub, "create", "namespace", v1alpha1.FleetNamespace)
+		kubectl(t, hub, "create", "secret", "generic", webhook.Name, fmt.Sprintf("--from-literal=token=%s", webhook.Data["token"]))
+		reinstall(t)
+	})
+}
