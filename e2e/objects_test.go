@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -63,10 +62,11 @@ func get[T any, P object[T]](t testing.TB, cluster, namespace, name string) P {
 }
 
 func absent[T any, P object[T]](cluster, namespace, name string) error {
-	if _, err := find[T, P](cluster, namespace, name); !apierrors.IsNotFound(err) {
-		return fmt.Errorf("%T %s/%s on %s: want it absent, got the error %w", new(T), namespace, name, cluster, err)
+	_, err := find[T, P](cluster, namespace, name)
+	if err == nil {
+		return fmt.Errorf("%T %s/%s exists on %s", new(T), namespace, name, cluster)
 	}
-	return nil
+	return client.IgnoreNotFound(err)
 }
 
 // holds returns nil if an app's ConfigMap has the value on that cluster.

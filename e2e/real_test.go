@@ -113,8 +113,7 @@ func TestRealManifestsReachASpokeUnchangedInOnePush(t *testing.T) {
 		wantNotOnTheHub(t, name, objects)
 	}
 	awaitReason(t, "Placement", "podinfo", v1alpha1.ReasonHealthy)
-	// Its metrics APIService has no real pod behind it here; nothing else may be amiss.
-	awaitReason(t, "Placement", "monitoring", v1alpha1.ReasonProgressing, "APIService v1beta1.metrics.k8s.io")
+	awaitReason(t, "Placement", "monitoring", v1alpha1.ReasonHealthy)
 	if b := bundleOf(t, "monitoring", prodUS); b.Generation != 1 || len(b.Spec.Envelope) > 4096 || b.Status.Objects.Total != 131 {
 		t.Errorf("the Bundle is at generation %d, with an envelope of %d bytes and the counts %+v", b.Generation, len(b.Spec.Envelope), b.Status.Objects)
 	}

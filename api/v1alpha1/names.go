@@ -37,6 +37,18 @@ const (
 	// AnnotationRecreate set to "true" deletes and creates the object when an
 	// immutable field changes. It is the default for Jobs.
 	AnnotationRecreate = "pennant.dev/recreate"
+	// AnnotationApply set to "once" creates the object, and never updates it.
+	AnnotationApply = "pennant.dev/apply"
+	// AnnotationIgnore lists, as JSON pointers with commas between them, the
+	// fields that others own once the object is created.
+	AnnotationIgnore = "pennant.dev/ignore"
+	// AnnotationWave is a whole number. The object is applied after those of
+	// lower waves are healthy. The default is 0.
+	AnnotationWave = "pennant.dev/wave"
+	// AnnotationHook is "install", "upgrade" or "install,upgrade". The object is
+	// made afresh with a cluster's first content, with each later change of it,
+	// or with both, and is otherwise left alone.
+	AnnotationHook = "pennant.dev/hook"
 	// AnnotationHealth set to "ignore" keeps the object out of its bundle's health.
 	AnnotationHealth = "pennant.dev/health"
 )

@@ -39,12 +39,17 @@ type PlacementSpec struct {
 	// Clusters selects where the template goes.
 	Clusters ClusterSelection `json:"clusters"`
 
+	// Scheduling chooses some of the selected clusters, in place of all.
+	// +optional
+	Scheduling *Scheduling `json:"scheduling,omitempty"`
+
 	// Template is what to render. Its strings may hold expressions.
 	Template Template `json:"template"`
 
 	// Values are read by expressions as values. Their strings may hold
 	// expressions over cluster.
 	// +kubebuilder:pruning:PreserveUnknownFields
+	// +structType=atomic
 	// +optional
 	Values *runtime.RawExtension `json:"values,omitempty"`
 
@@ -53,6 +58,27 @@ type PlacementSpec struct {
 	// +kubebuilder:validation:MaxItems=256
 	// +optional
 	Overrides []Override `json:"overrides,omitempty"`
+
+	// HealthChecks replace the built-in health rules for some kinds.
+	// +listType=map
+	// +listMapKey=apiVersion
+	// +listMapKey=kind
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+
+	// Mode says what the agent may write. Enforce also repairs drift.
+	// ApplyOnChange reports drift and leaves it. Observe writes nothing, and
+	// reports what would change.
+	// +kubebuilder:default=Enforce
+	// +optional
+	Mode Mode `json:"mode,omitempty"`
+
+	// AdoptionPolicy says what happens to an object that already exists and that
+	// no Placement owns. Adopt takes it over in place; Refuse reports a Conflict.
+	// +kubebuilder:default=Adopt
+	// +optional
+	AdoptionPolicy AdoptionPolicy `json:"adoptionPolicy,omitempty"`
 
 	// EmptyPolicy says what a template that renders nothing means. Hold keeps
 	// what the clusters run; Prune removes it.
@@ -77,6 +103,41 @@ type PlacementSpec struct {
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
+
+// Scheduling chooses some of the selected clusters. The choice sticks for as
+// long as a cluster stays selected, also while it is offline.
+// +structType=atomic
+type Scheduling struct {
+	// Count is how many clusters to choose.
+	// +kubebuilder:validation:Minimum=1
+	Count int32 `json:"count"`
+
+	// SpreadBy is a cluster label. New choices go to its least used value.
+	// +kubebuilder:validation:MaxLength=317
+	// +optional
+	SpreadBy string `json:"spreadBy,omitempty"`
+}
+
+// Mode says what an agent may write.
+// +kubebuilder:validation:Enum=Enforce;ApplyOnChange;Observe
+type Mode string
+
+// The modes.
+const (
+	ModeEnforce       Mode = "Enforce"
+	ModeApplyOnChange Mode = "ApplyOnChange"
+	ModeObserve       Mode = "Observe"
+)
+
+// AdoptionPolicy says what happens to an object that already exists.
+// +kubebuilder:validation:Enum=Adopt;Refuse
+type AdoptionPolicy string
+
+// The adoption policies.
+const (
+	AdoptionAdopt  AdoptionPolicy = "Adopt"
+	AdoptionRefuse AdoptionPolicy = "Refuse"
+)
 
 // DefaultRemovalLimit is the removalLimit of a Placement that sets none.
 const DefaultRemovalLimit = 10

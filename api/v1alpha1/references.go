@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// LocalReference names an object in the same namespace.
+// LocalReference names an object in the same namespace, or a cluster-scoped one.
 type LocalReference struct {
 	// Name of the object.
 	// +kubebuilder:validation:MinLength=1
@@ -68,7 +68,8 @@ func (r ObjectReference) String() string {
 }
 
 // ClusterSelection picks clusters. Its parts are ANDed.
-// +kubebuilder:validation:XValidation:rule="(has(self.all) && self.all) || has(self.selector) || has(self.names)",message="select clusters with selector or names, or write all: true"
+// +structType=atomic
+// +kubebuilder:validation:XValidation:rule="(has(self.all) && self.all) || has(self.selector) || has(self.names) || has(self.clusterSetRef) || has(self.where)",message="select clusters with selector, names, clusterSetRef or where, or write all: true"
 type ClusterSelection struct {
 	// All selects every cluster. An empty selector is refused, so that a slip
 	// cannot mean the whole fleet.
@@ -87,6 +88,18 @@ type ClusterSelection struct {
 	// +kubebuilder:validation:items:MaxLength=55
 	// +optional
 	Names []string `json:"names,omitempty"`
+
+	// ClusterSetRef names a ClusterSet. If there is none of that name, nothing is
+	// delivered or withdrawn.
+	// +optional
+	ClusterSetRef *LocalReference `json:"clusterSetRef,omitempty"`
+
+	// Where is a CEL condition over cluster. A reported property admits a cluster
+	// to a Placement, but never evicts it.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	Where string `json:"where,omitempty"`
 }
 
 // ClusterProblem says what is wrong on one cluster.

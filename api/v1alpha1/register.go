@@ -20,6 +20,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&AppliedBundle{}, &AppliedBundleList{},
 		&Approval{}, &ApprovalList{},
 		&Bundle{}, &BundleList{},
+		&ClusterSet{}, &ClusterSetList{},
 		&Fleet{}, &FleetList{},
 		&Placement{}, &PlacementList{},
 		&ProjectedStatus{}, &ProjectedStatusList{},

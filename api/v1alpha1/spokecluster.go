@@ -36,6 +36,7 @@ type SpokeCluster struct {
 type SpokeClusterSpec struct {
 	// Values are read by expressions as cluster.values.
 	// +kubebuilder:pruning:PreserveUnknownFields
+	// +structType=atomic
 	// +optional
 	Values *runtime.RawExtension `json:"values,omitempty"`
 

@@ -1,6 +1,7 @@
 package v1alpha1
 
 // Template is what a Placement renders.
+// +structType=atomic
 type Template struct {
 	// Path is a folder, from the repository's root, with a kustomization or
 	// plain manifests.

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+
+	"pennant.dev/pennant/api/v1alpha1"
 )
 
 // Limits on one bundle. The hub refuses to pack more, and an agent to unpack more.
@@ -42,11 +44,36 @@ type Statement struct {
 	Revision string `json:"revision,omitempty"`
 	Action   Action `json:"action"`
 	// ContentID is equal for equal content, which encrypted layers are not. It is
-	// keyed, so that it cannot be used to guess a Secret. Only the hub reads it.
+	// keyed, so that it cannot be used to guess a Secret.
 	ContentID        string  `json:"contentID,omitempty"`
 	Layers           []Layer `json:"layers,omitempty"`
 	Objects          int     `json:"objects"`
 	DefaultNamespace string  `json:"defaultNamespace,omitempty"`
+
+	// Mode is empty for Enforce.
+	Mode           v1alpha1.Mode          `json:"mode,omitempty"`
+	RefuseAdoption bool                   `json:"refuseAdoption,omitempty"`
+	HealthChecks   []v1alpha1.HealthCheck `json:"healthChecks,omitempty"`
+	// Handovers name what must not be pruned yet. The hub signs the same content
+	// again without one when its heir has its own bundle, or no longer wants it.
+	Handovers []Handover `json:"handovers,omitempty"`
+}
+
+// Handover keeps objects that have left a Placement in place for another.
+type Handover struct {
+	// To is the heir, a Placement of the same namespace.
+	To      string      `json:"to"`
+	Objects []ObjectKey `json:"objects,omitempty"`
+	// Any is true if the hub cannot tell what the heir wants, so nothing may be pruned.
+	Any bool `json:"any,omitempty"`
+}
+
+// ObjectKey identifies an object. An empty Namespace matches any.
+type ObjectKey struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
 }
 
 // Cluster names the one cluster that may accept a statement.
@@ -95,6 +122,8 @@ func (s Statement) validate() error {
 		return fmt.Errorf("its sequence %d is not positive", s.Sequence)
 	case s.Action != Apply && s.Action != Withdraw && s.Action != Orphan:
 		return fmt.Errorf("its action %q is unknown", s.Action)
+	case s.Mode != "" && s.Mode != v1alpha1.ModeApplyOnChange && s.Mode != v1alpha1.ModeObserve:
+		return fmt.Errorf("its mode %q is unknown", s.Mode)
 	case s.Action != Apply && (len(s.Layers) > 0 || s.Objects != 0):
 		return fmt.Errorf("its action %q takes no content", s.Action)
 	case s.Objects < 0 || s.Objects > MaxObjects:

@@ -11,6 +11,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/fleetrepo"
 	"pennant.dev/pennant/internal/plan"
+	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/internal/text"
 	"pennant.dev/pennant/renderer"
 	"pennant.dev/pennant/sources"
@@ -55,7 +56,11 @@ func (p *preview) close() { p.renderer.Close() }
 
 // plan returns the targets that are rendered or undetermined, and notes the rest as faults.
 func (p *preview) plan(ctx context.Context, placement *v1alpha1.Placement, clusters []*v1alpha1.SpokeCluster) []plan.Target {
-	input := plan.Input{Placement: placement, Clusters: clusters, Source: p.source}
+	sets := selection.Sets{v1alpha1.AllClusters: {Spec: v1alpha1.ClusterSetSpec{All: true}}}
+	for _, set := range p.contents.Sets {
+		sets[set.Name] = set
+	}
+	input := plan.Input{Placement: placement, Clusters: clusters, Sets: sets, Source: p.source}
 	var result plan.Plan
 	var err error
 	if ref := placement.Spec.SourceRef; ref == nil {

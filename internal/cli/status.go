@@ -14,6 +14,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/overview"
+	"pennant.dev/pennant/internal/selection"
 )
 
 // statusReport is what pennant status shows, and its -o json.
@@ -114,7 +115,11 @@ func readStatus(ctx context.Context, hub client.Reader, name, placement, cluster
 	if err := hub.List(ctx, &bundles, client.InNamespace(name), wanted); err != nil {
 		return nil, err
 	}
-	report.Deliveries = namespace.Deliveries(clusters.Items, bundles.Items)
+	var sets v1alpha1.ClusterSetList
+	if err := hub.List(ctx, &sets); err != nil {
+		return nil, err
+	}
+	report.Deliveries = namespace.Deliveries(clusters.Items, selection.SetsOf(sets.Items), bundles.Items)
 	return report, nil
 }
 

@@ -49,12 +49,7 @@ func NewScope(cluster Cluster, values map[string]any) *Scope {
 	if cluster.Properties != nil {
 		properties = types.NewStringInterfaceMap(adapter, cluster.Properties)
 	}
-	variable := types.NewRefValMap(adapter, map[ref.Val]ref.Val{
-		types.String("name"):       types.String(cluster.Name),
-		types.String("labels"):     types.NewStringStringMap(adapter, cluster.Labels),
-		types.String("values"):     types.NewStringInterfaceMap(adapter, cluster.Values),
-		types.String("properties"): properties,
-	})
+	variable := clusterValue(cluster, properties)
 	scope := &Scope{variables: map[string]any{"values": types.WrapErr(errValuesInValues)}, results: map[*program]result{}}
 	if cluster.Properties == nil {
 		variable = unreported{variable, &scope.askedForProperties}
@@ -64,6 +59,16 @@ func NewScope(cluster Cluster, values map[string]any) *Scope {
 		scope.variables["values"] = values
 	}
 	return scope
+}
+
+func clusterValue(cluster Cluster, properties ref.Val) traits.Mapper {
+	adapter := types.DefaultTypeAdapter
+	return types.NewRefValMap(adapter, map[ref.Val]ref.Val{
+		types.String("name"):       types.String(cluster.Name),
+		types.String("labels"):     types.NewStringStringMap(adapter, cluster.Labels),
+		types.String("values"):     types.NewStringInterfaceMap(adapter, cluster.Values),
+		types.String("properties"): properties,
+	})
 }
 
 // unreported is a cluster without properties. It notes any look-up of them,

@@ -19,6 +19,7 @@ type admitted struct {
 	content   *unstructured.Unstructured
 	placement *v1alpha1.Placement
 	cluster   *v1alpha1.SpokeCluster
+	set       *v1alpha1.ClusterSet
 }
 
 // fault is what is wrong with one field.
@@ -32,7 +33,7 @@ func admit(object manifest.Object, size int, namespace string) (*admitted, []fau
 	kind, allowed := kinds[object.Kind]
 	switch {
 	case !allowed:
-		return nil, []fault{faultf("kind", "a Fleet's folder holds only Placements, Projections, GitRepositories, Fleets and SpokeClusters: "+
+		return nil, []fault{faultf("kind", "a Fleet's folder holds only Placements, Projections, GitRepositories, Fleets, SpokeClusters and ClusterSets: "+
 			"keep workloads in another folder, and name that in a Placement's template.path")}
 	case object.APIVersion != kind.apiVersion:
 		return nil, []fault{faultf("apiVersion", "apiVersion must be %s", kind.apiVersion)}
@@ -57,6 +58,8 @@ func admit(object manifest.Object, size int, namespace string) (*admitted, []fau
 		result.placement, err = typed[v1alpha1.Placement](defaulted)
 	case "SpokeCluster":
 		result.cluster, err = typed[v1alpha1.SpokeCluster](defaulted)
+	case "ClusterSet":
+		result.set, err = typed[v1alpha1.ClusterSet](defaulted)
 	}
 	if err != nil {
 		return nil, []fault{faultf("", "%v", err)}

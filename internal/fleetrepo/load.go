@@ -25,9 +25,10 @@ const (
 // Contents is what a Fleet's folder holds, in the order of its paths. It is the caller's to change.
 type Contents struct {
 	Objects []Object
-	// Placements and Clusters are typed copies of those Objects, with defaults applied.
+	// Placements, Clusters and Sets are typed copies of those Objects, with defaults applied.
 	Placements []*v1alpha1.Placement
 	Clusters   []*v1alpha1.SpokeCluster
+	Sets       []*v1alpha1.ClusterSet
 }
 
 // Object is an object as written, with its namespace filled in.
@@ -132,6 +133,9 @@ func (l *load) add(entry entry) {
 	}
 	if entry.cluster != nil {
 		l.Clusters = append(l.Clusters, entry.cluster.DeepCopy())
+	}
+	if entry.set != nil {
+		l.Sets = append(l.Sets, entry.set.DeepCopy())
 	}
 }
 

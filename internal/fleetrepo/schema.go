@@ -33,6 +33,7 @@ var kinds = map[string]kind{
 	"Projection":    newKind(v1alpha1.GroupVersion.String(), "projections", true, manifests.HubCRDs),
 	"Fleet":         newKind(v1alpha1.GroupVersion.String(), "fleets", true, manifests.HubCRDs),
 	"SpokeCluster":  newKind(v1alpha1.GroupVersion.String(), "spokeclusters", false, manifests.HubCRDs),
+	"ClusterSet":    newKind(v1alpha1.GroupVersion.String(), "clustersets", false, manifests.HubCRDs),
 	"GitRepository": newKind("source.toolkit.fluxcd.io/v1", "gitrepositories", true, manifests.FluxCRDs),
 }
 

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/index"
 	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/internal/wire"
 )
@@ -76,7 +77,11 @@ func (g *gateway) projectionsOf(ctx context.Context, cluster string) (*wire.Proj
 
 // assignment returns what a Projection asks of a cluster; nil if nothing.
 func (g *gateway) assignment(ctx context.Context, projection *v1alpha1.Projection, name string) (*wire.Projection, error) {
-	reach, invalid := selection.CompileProjection(projection)
+	sets, err := index.ClusterSets(ctx, g.cache)
+	if err != nil {
+		return nil, err
+	}
+	reach, invalid := selection.CompileProjection(projection, sets)
 	if invalid != nil || projection.DeletionTimestamp != nil {
 		return nil, nil //nolint:nilerr // the Projection's controller reports it
 	}

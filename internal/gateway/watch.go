@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -33,7 +34,8 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 		onChange(ctx, informers, &v1alpha1.SpokeCluster{}, func(before, after *v1alpha1.SpokeCluster) {
 			name := either(before, after).Name
 			g.clusterWriter.add(name)
-			if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) {
+			if before == nil || after == nil || before.Generation != after.Generation || !maps.Equal(before.Labels, after.Labels) ||
+				!equality.Semantic.DeepEqual(before.Status.Properties, after.Status.Properties) {
 				g.wake(name)
 				g.sweepStatuses(ctx, name)
 			}
@@ -55,6 +57,17 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 				held.session.changed.signal()
 			}
 			g.sweep(index.StatusesOfProjection(ctx, g.cache, client.ObjectKeyFromObject(either(before, after))))
+		}),
+		onChange(ctx, informers, &v1alpha1.ClusterSet{}, func(before, after *v1alpha1.ClusterSet) {
+			if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation {
+				return
+			}
+			for _, held := range g.projections.all() {
+				held.session.changed.signal()
+			}
+			var all v1alpha1.ProjectedStatusList
+			err := g.cache.List(ctx, &all, client.UnsafeDisableDeepCopy)
+			g.sweep(all.Items, err)
 		}),
 		onChange(ctx, informers, &v1alpha1.ProjectedStatus{}, func(before, after *v1alpha1.ProjectedStatus) {
 			g.statusWriter.addLast(statusKeyOf(either(before, after)))

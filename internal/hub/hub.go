@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/controllers/hub/clusterset"
 	"pennant.dev/pennant/controllers/hub/fleet"
 	"pennant.dev/pennant/controllers/hub/gitrepository"
 	"pennant.dev/pennant/controllers/hub/placement"
@@ -96,6 +97,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 		placement.Setup(mgr, placement.Options{
 			Snapshots: fetched, Pins: pins, Planner: planner, Store: layers, Signer: signer, Verifier: verifier, ContentKey: keys.ContentKey,
 		}),
+		clusterset.Setup(mgr),
 		projection.Setup(mgr),
 		gateway.Setup(ctx, mgr, gateway.Options{
 			Address: options.GatewayAddress, TLS: tlsConfig, Verifier: verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,

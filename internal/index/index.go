@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/selection"
 )
 
 const (
@@ -66,4 +67,11 @@ func IdentitiesOfClusterUID(ctx context.Context, cache client.Reader, uid string
 	var list v1alpha1.SpokeIdentityList
 	err := cache.List(ctx, &list, client.MatchingFields{byClusterUID: uid}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
+}
+
+// ClusterSets returns all the sets.
+func ClusterSets(ctx context.Context, cache client.Reader) (selection.Sets, error) {
+	var list v1alpha1.ClusterSetList
+	err := cache.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	return selection.SetsOf(list.Items), err
 }

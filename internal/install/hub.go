@@ -137,7 +137,11 @@ func hubManifests(ctx context.Context, hub cluster, options HubOptions) (foundat
 }
 
 func (o HubOptions) objects() []runtime.Object {
-	var objects []runtime.Object
+	objects := []runtime.Object{&v1alpha1.ClusterSet{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ClusterSet"},
+		ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.AllClusters},
+		Spec:       v1alpha1.ClusterSetSpec{All: true},
+	}}
 	if o.GatewayAddress != "" {
 		objects = append(objects, &corev1.ConfigMap{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},

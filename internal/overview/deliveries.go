@@ -3,11 +3,9 @@ package overview
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -33,7 +31,7 @@ type Delivery struct {
 
 // Deliveries explains each of the namespace's Placements on each of the clusters,
 // with those that need attention first.
-func (n *Namespace) Deliveries(clusters []v1alpha1.SpokeCluster, bundles []v1alpha1.Bundle) []Delivery {
+func (n *Namespace) Deliveries(clusters []v1alpha1.SpokeCluster, sets selection.Sets, bundles []v1alpha1.Bundle) []Delivery {
 	byName := make(map[string]*v1alpha1.Bundle, len(bundles))
 	for i := range bundles {
 		byName[bundles[i].Name] = &bundles[i]
@@ -41,7 +39,7 @@ func (n *Namespace) Deliveries(clusters []v1alpha1.SpokeCluster, bundles []v1alp
 	var deliveries []Delivery
 	for i := range n.Placements {
 		placement := &n.Placements[i]
-		selector, _ := selection.Compile(placement.Spec.Clusters) // if invalid it selects none, and its status says why
+		selector, _ := selection.Compile(placement.Spec.Clusters, sets) // if invalid it selects none, and its status says why
 		for j := range clusters {
 			cluster := &clusters[j]
 			delivery := Delivery{Placement: placement.Name, Cluster: cluster.Name}
@@ -49,7 +47,7 @@ func (n *Namespace) Deliveries(clusters []v1alpha1.SpokeCluster, bundles []v1alp
 			if b != nil {
 				delivery.Revision = b.Status.Revision
 			}
-			delivery.State, delivery.Message = explain(placement, cluster, selector.Matches(cluster), b)
+			delivery.State, delivery.Message = explain(placement, cluster, selector, b)
 			deliveries = append(deliveries, delivery)
 		}
 	}
@@ -58,18 +56,22 @@ func (n *Namespace) Deliveries(clusters []v1alpha1.SpokeCluster, bundles []v1alp
 	return deliveries
 }
 
-func explain(placement *v1alpha1.Placement, cluster *v1alpha1.SpokeCluster, selected bool, b *v1alpha1.Bundle) (state, message string) {
+func explain(placement *v1alpha1.Placement, cluster *v1alpha1.SpokeCluster, selector selection.Selector, b *v1alpha1.Bundle) (state, message string) {
 	if i := slices.IndexFunc(placement.Status.Problems, func(p v1alpha1.ClusterProblem) bool { return p.Cluster == cluster.Name }); i >= 0 {
 		return placement.Status.Problems[i].Reason, placement.Status.Problems[i].Message
 	}
 	overall, _ := condition.Read(placement.Status.Conditions, placement.Generation)
+	selected := selector.Matches(cluster)
+	if b != nil {
+		selected, _ = selector.Keeps(cluster)
+	}
 	switch {
 	case !selected && b == nil:
-		return ReasonNotSelected, whyNot(placement.Spec.Clusters, cluster)
+		return ReasonNotSelected, selector.WhyNot(cluster)
 	case !selected && placement.Status.PendingApproval != nil:
-		return rollout.ReasonAwaitingApproval, "It keeps running until its withdrawal is approved. " + whyNot(placement.Spec.Clusters, cluster)
+		return rollout.ReasonAwaitingApproval, "It keeps running until its withdrawal is approved. " + selector.WhyNot(cluster)
 	case !selected:
-		return rollout.ReasonWithdrawing, whyNot(placement.Spec.Clusters, cluster)
+		return rollout.ReasonWithdrawing, selector.WhyNot(cluster)
 	case !condition.Connected(cluster):
 		connection, _ := condition.Read(cluster.Status.Conditions, cluster.Generation)
 		return cmp.Or(connection.Reason, rollout.ReasonNotJoined), connection.Message
@@ -85,27 +87,6 @@ func explain(placement *v1alpha1.Placement, cluster *v1alpha1.SpokeCluster, sele
 		return reported.Reason, reported.Message + " (at its last signed content; run pennant render to see whether newer content fails here)"
 	}
 	return reported.Reason, reported.Message
-}
-
-func whyNot(wanted v1alpha1.ClusterSelection, cluster *v1alpha1.SpokeCluster) string {
-	if wanted.Names != nil && !slices.Contains(wanted.Names, cluster.Name) {
-		return "Its name is not in spec.clusters.names"
-	}
-	selector, err := metav1.LabelSelectorAsSelector(wanted.Selector)
-	if err != nil {
-		return fmt.Sprintf("The selector is invalid: %v", err)
-	}
-	requirements, _ := selector.Requirements()
-	for _, requirement := range requirements {
-		if requirement.Matches(labels.Set(cluster.Labels)) {
-			continue
-		}
-		if value, has := cluster.Labels[requirement.Key()]; has {
-			return fmt.Sprintf("The selector needs %s, and it has %s=%s", requirement.String(), requirement.Key(), value)
-		}
-		return fmt.Sprintf("The selector needs %s, and it has no such label", requirement.String())
-	}
-	return "It is not selected"
 }
 
 // Withdrawals returns a Step for each withdrawal of a deleted Placement that a

@@ -31,7 +31,7 @@ func (r *run) content(ctx context.Context, spoke *v1alpha1.SpokeCluster) (Conten
 	if ctx.Err() != nil {
 		return Content{}, fmt.Errorf("%w: %w", ErrTransient, context.Cause(ctx))
 	}
-	cluster, err := clusterVariable(spoke)
+	cluster, err := expr.ClusterOf(spoke)
 	if err != nil {
 		return Content{}, err
 	}
@@ -69,7 +69,7 @@ func (r *run) content(ctx context.Context, spoke *v1alpha1.SpokeCluster) (Conten
 	if len(own) == 0 && len(build.Shared().Objects) == 0 && !r.spec.allowEmpty {
 		return Content{}, r.spec.path.fault(fmt.Errorf("%w from %q, so the cluster keeps what it runs: set emptyPolicy: Prune to remove it", ErrEmpty, template.Path))
 	}
-	return Content{Shared: build.Shared(), Own: own, DefaultNamespace: namespace, positions: build.Positions()}, nil
+	return Content{Shared: build.Shared(), Own: own, DefaultNamespace: namespace, Policy: r.spec.policy, positions: build.Positions()}, nil
 }
 
 func (r *run) build(ctx context.Context, template renderer.Template) (*renderer.Build, error) {
@@ -90,23 +90,4 @@ func (r *run) build(ctx context.Context, template renderer.Template) (*renderer.
 		r.builds[string(key)] = result
 	}
 	return result.build, result.err
-}
-
-func clusterVariable(spoke *v1alpha1.SpokeCluster) (expr.Cluster, error) {
-	values, err := decodeValues(spoke.Spec.Values)
-	if err != nil {
-		return expr.Cluster{}, fmt.Errorf("SpokeCluster %s: spec.values: %w", spoke.Name, err)
-	}
-	cluster := expr.Cluster{Name: spoke.Name, Labels: spoke.Labels, Values: values}
-	if reported := spoke.Status.Properties; reported != nil {
-		cluster.Properties = map[string]any{"nodes": int64(reported.Nodes), "providers": reported.Providers}
-		// A version that was not reported is a missing key, not an empty string.
-		if reported.KubernetesVersion != "" {
-			cluster.Properties["kubernetesVersion"] = reported.KubernetesVersion
-		}
-		if reported.AgentVersion != "" {
-			cluster.Properties["agentVersion"] = reported.AgentVersion
-		}
-	}
-	return cluster, nil
 }

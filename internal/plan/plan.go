@@ -5,10 +5,9 @@ package plan
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"slices"
-	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/expr"
@@ -35,7 +34,11 @@ type FieldError = expr.FieldError
 type Input struct {
 	Placement *v1alpha1.Placement
 	Clusters  []*v1alpha1.SpokeCluster
-	Source    fs.FS
+	Sets      selection.Sets
+	// Incumbents are the clusters that run the Placement now. If nil, that is not
+	// known, and what hangs on it is undetermined.
+	Incumbents sets.Set[string]
+	Source     fs.FS
 }
 
 // Plan has one Target for each selected cluster, sorted by name.
@@ -58,6 +61,7 @@ type Content struct {
 	Own []renderer.Object
 	// DefaultNamespace is for namespaced objects that still name none. It may be empty.
 	DefaultNamespace string
+	Policy           Policy
 
 	positions []int // of Own, in build order
 }
@@ -93,38 +97,11 @@ func (p *Planner) Plan(ctx context.Context, input Input) (Plan, error) {
 	plan, spec, err := selectTargets(input)
 	run := run{renderer: p.renderer, source: input.Source, spec: spec, builds: map[string]buildResult{}}
 	for i := range plan.Targets {
-		target := &plan.Targets[i]
-		target.Content, target.Err = run.content(ctx, target.Cluster)
-	}
-	return plan, err
-}
-
-// Select is the part of Plan that needs no source. Its Targets have no Content.
-func Select(input Input) (Plan, error) {
-	plan, _, err := selectTargets(input)
-	return plan, err
-}
-
-func selectTargets(input Input) (Plan, *spec, error) {
-	if namespace := input.Placement.Namespace; !selection.Granted(namespace) {
-		return Plan{}, nil, fmt.Errorf("namespace %q %w: move the Placement to the namespace %q", namespace, ErrNotGranted, v1alpha1.FleetNamespace)
-	}
-	selector, err := selection.Compile(input.Placement.Spec.Clusters)
-	if err != nil {
-		return Plan{}, nil, &FieldError{Field: "spec.clusters", Err: err}
-	}
-	spec, err := compileSpec(&input.Placement.Spec)
-	if err != nil {
-		return Plan{}, nil, err
-	}
-	var targets []Target
-	for _, cluster := range input.Clusters {
-		if selector.Matches(cluster) {
-			targets = append(targets, Target{Cluster: cluster})
+		if target := &plan.Targets[i]; target.Err == nil {
+			target.Content, target.Err = run.content(ctx, target.Cluster)
 		}
 	}
-	slices.SortFunc(targets, func(a, b Target) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
-	return Plan{Targets: targets}, spec, nil
+	return plan, err
 }
 
 // Check builds a Placement's template for no cluster, to find the faults that

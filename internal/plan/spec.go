@@ -23,6 +23,7 @@ type spec struct {
 	// layers are the Placement's own values and patches, then its overrides'.
 	layers     []*layer
 	allowEmpty bool
+	policy     Policy
 }
 
 type layer struct {
@@ -63,7 +64,7 @@ func (f field) evaluate(scope *expr.Scope) (string, error) {
 func (f field) fault(err error) error { return &FieldError{Field: f.name, Err: err} }
 
 func compileSpec(written *v1alpha1.PlacementSpec) (_ *spec, err error) {
-	compiled := &spec{allowEmpty: written.EmptyPolicy == v1alpha1.EmptyPrune}
+	compiled := &spec{allowEmpty: written.EmptyPolicy == v1alpha1.EmptyPrune, policy: policyOf(written)}
 	if compiled.path, err = compileField("spec.template.path", written.Template.Path); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ type Store interface {
 func ContentID(key []byte, content plan.Content, cluster v1alpha1.SpokeIdentitySpec) (string, error) {
 	mac := hmac.New(sha256.New, key)
 	fmt.Fprintf(mac, "%q\n", []string{cluster.ClusterUID, cluster.EncryptionKey, content.DefaultNamespace, content.Shared.Digest})
+	fmt.Fprintf(mac, "%#v\n", content.Policy)
 	size := 0
 	for _, object := range content.Shared.Objects {
 		size += len(object.JSON) + 1

@@ -19,7 +19,7 @@ type Reach struct {
 }
 
 // CompileProjection checks what a Projection's schema cannot.
-func CompileProjection(projection *v1alpha1.Projection) (Reach, error) {
+func CompileProjection(projection *v1alpha1.Projection, sets Sets) (Reach, error) {
 	var reach Reach
 	if !Granted(projection.Namespace) {
 		return reach, fmt.Errorf("namespace %s reaches no cluster: only %s does", projection.Namespace, v1alpha1.FleetNamespace)
@@ -39,7 +39,7 @@ func CompileProjection(projection *v1alpha1.Projection) (Reach, error) {
 		reach.Placement = ref.Name
 	} else if projection.Spec.Clusters != nil {
 		var err error
-		if reach.clusters, err = Compile(*projection.Spec.Clusters); err != nil {
+		if reach.clusters, err = Compile(*projection.Spec.Clusters, sets); err != nil {
 			return Reach{}, fmt.Errorf("spec.clusters: %w", err)
 		}
 	}

@@ -27,7 +27,7 @@ func TestPartsOfASelectionAreANDed(t *testing.T) {
 		"selector and names": {v1alpha1.ClusterSelection{Selector: prod, Names: []string{"b", "c"}}, []string{"b"}},
 		"all and selector":   {v1alpha1.ClusterSelection{All: true, Selector: prod}, []string{"a", "b"}},
 	} {
-		selector, err := selection.Compile(test.selection)
+		selector, err := selection.Compile(test.selection, nil)
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
@@ -47,10 +47,12 @@ func TestASlipNeverSelectsTheWholeFleet(t *testing.T) {
 	for name, slip := range map[string]v1alpha1.ClusterSelection{
 		"nothing":        {},
 		"empty selector": {All: true, Selector: &metav1.LabelSelector{}},
+		"a missing set":  {ClusterSetRef: &v1alpha1.LocalReference{Name: "eu"}},
+		"a bad where":    {Where: "cluster.name =="},
 		"empty names":    {Names: []string{}},
 		"bad operator":   {Selector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "a", Operator: "Near"}}}},
 	} {
-		selector, err := selection.Compile(slip)
+		selector, err := selection.Compile(slip, nil)
 		if err == nil || selector.Matches(&v1alpha1.SpokeCluster{}) {
 			t.Errorf("%s: got error %v, and the selector must match nothing", name, err)
 		}
@@ -60,5 +62,32 @@ func TestASlipNeverSelectsTheWholeFleet(t *testing.T) {
 func TestOnlyTheFleetNamespaceIsGranted(t *testing.T) {
 	if !selection.Granted("fleet") || selection.Granted("team-a") || selection.Granted("") {
 		t.Error("want a grant for fleet and no other namespace")
+	}
+}
+
+func TestAPropertyAdmitsAClusterButNeverEvictsIt(t *testing.T) {
+	for _, test := range []struct {
+		where                string
+		admits, keeps, fails bool
+	}{
+		{"cluster.properties.nodes >= 2", true, true, false},
+		{"cluster.properties.nodes >= 3", false, true, false},
+		{"cluster.properties.?gpus.orValue(0) > 0", false, true, false},
+		{"has(cluster.properties.gpus)", false, true, false},
+		{"cluster.properties.nodes >= 2 && cluster.labels.env == 'prod'", false, false, false},
+		{"cluster.labels.env == 'prod' || cluster.properties.nodes >= 3", false, true, false},
+		{"cluster.labels.tier == 'web'", false, true, true},
+		{"cluster.name", false, true, true},
+	} {
+		cluster := &v1alpha1.SpokeCluster{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: map[string]string{"env": "dev"}}}
+		cluster.Status.Properties = &v1alpha1.ClusterProperties{Nodes: 2}
+		selector, err := selection.Compile(v1alpha1.ClusterSelection{Where: test.where}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		keeps, err := selector.Keeps(cluster)
+		if admits := selector.Matches(cluster); admits != test.admits || keeps != test.keeps || (err != nil) != test.fails {
+			t.Errorf("%s: admits %t, keeps %t, error %v", test.where, admits, keeps, err)
+		}
 	}
 }

@@ -15,6 +15,9 @@ type managedKind struct {
 }
 
 var managedKinds = map[string]managedKind{
+	"ClusterSet": {
+		func() client.Object { return &v1alpha1.ClusterSet{} }, func() client.ObjectList { return &v1alpha1.ClusterSetList{} },
+	},
 	"Fleet": {
 		func() client.Object { return &v1alpha1.Fleet{} }, func() client.ObjectList { return &v1alpha1.FleetList{} },
 	},

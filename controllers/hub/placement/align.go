@@ -50,8 +50,13 @@ func (in *inputs) align(m managers) {
 			in.waitFor(fleet, commit != nil)
 		}
 	}
-	for name, cluster := range in.clusters {
-		fleet, commit := m.of(cluster)
+	alignAll(in, m, "SpokeCluster", in.clusters)
+	alignAll(in, m, "ClusterSet", in.sets)
+}
+
+func alignAll[T metav1.Object](in *inputs, m managers, kind string, objects map[string]T) {
+	for name, object := range objects {
+		fleet, commit := m.of(object)
 		if fleet == nil {
 			continue
 		}
@@ -60,9 +65,9 @@ func (in *inputs) align(m managers) {
 			continue
 		}
 		in.behindGit = in.behindGit || commit.Superseded
-		if stamp, inCommit := commit.Stamps[commits.Key{Kind: "SpokeCluster", Name: name}]; !inCommit {
-			delete(in.clusters, name) // it is of the commit before or after
-		} else if stamp != commits.StampOf(cluster) {
+		if stamp, inCommit := commit.Stamps[commits.Key{Kind: kind, Name: name}]; !inCommit {
+			delete(objects, name) // it is of the commit before or after
+		} else if stamp != commits.StampOf(object) {
 			in.waitFor(fleet, true)
 		}
 	}

@@ -71,6 +71,9 @@ func (p *pass) issue(ctx context.Context, cluster string, action bundle.Action) 
 		Sequence:  p.nextSequence(cluster),
 		Action:    action,
 	}
+	if action == bundle.Withdraw && p.placement.Spec.Mode == v1alpha1.ModeObserve {
+		statement.Mode = v1alpha1.ModeObserve
+	}
 	if p.snapshot != nil {
 		statement.Revision = p.snapshot.Revision()
 	} else if p.commit != nil {
@@ -80,6 +83,7 @@ func (p *pass) issue(ctx context.Context, cluster string, action bundle.Action) 
 	if action == bundle.Apply {
 		t := p.targets[cluster]
 		statement.ContentID, statement.DefaultNamespace = t.contentID, t.content.DefaultNamespace
+		statement.Mode, statement.RefuseAdoption, statement.HealthChecks = t.content.Policy.Mode, t.content.Policy.RefuseAdoption, t.content.Policy.HealthChecks
 		statement.Objects = len(t.content.Shared.Objects) + len(t.content.Own)
 		if statement.Layers, err = p.layers.Layers(t.content, keys); err != nil {
 			return nil, err

@@ -77,6 +77,7 @@ func (p *pass) run(ctx context.Context) error {
 	if released, err := p.guardDeletion(ctx); released || err != nil {
 		return err
 	}
+	p.openEnvelopes()
 	planErr := p.plan(ctx)
 	view, viewErr := p.view()
 	decision := rollout.Decide(view)

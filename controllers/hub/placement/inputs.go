@@ -10,6 +10,7 @@ import (
 	"pennant.dev/pennant/internal/commits"
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/index"
+	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/sources"
 )
 
@@ -20,6 +21,7 @@ type inputs struct {
 	// placement is nil if it is gone; its Bundles may outlive it.
 	placement  *v1alpha1.Placement
 	clusters   map[string]*v1alpha1.SpokeCluster
+	sets       selection.Sets
 	identities map[string]*v1alpha1.SpokeIdentity
 	bundles    map[string]*v1alpha1.Bundle // by cluster
 	approvals  []v1alpha1.Approval
@@ -61,6 +63,9 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*inputs,
 	}
 	bundles, err := index.BundlesOfPlacement(ctx, r.client, key)
 	if err != nil {
+		return nil, err
+	}
+	if in.sets, err = index.ClusterSets(ctx, r.client); err != nil {
 		return nil, err
 	}
 	in.approvals = approvals.Items

@@ -7,7 +7,11 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/commits"
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/plan"
 	"pennant.dev/pennant/internal/publish"
@@ -24,7 +28,10 @@ type planned struct {
 	targets   map[string]*target
 }
 
-type clusterVersion struct{ cluster, identity string }
+type clusterVersion struct {
+	cluster, identity string
+	incumbent         bool
+}
 
 // target is what one selected cluster should run.
 type target struct {
@@ -44,8 +51,17 @@ func (p *pass) plan(ctx context.Context) error {
 		clusters:  make(map[string]clusterVersion, len(p.clusters)),
 		targets:   map[string]*target{},
 	}
+	if ref := p.placement.Spec.Clusters.ClusterSetRef; ref != nil && p.sets[ref.Name] != nil {
+		next.placement += string(commits.StampOf(p.sets[ref.Name]))
+	}
+	incumbents := sets.New[string]()
+	for name, signed := range p.envelopes {
+		if action := signed.statement.Action; action != bundle.Withdraw && action != bundle.Orphan {
+			incumbents.Insert(name)
+		}
+	}
 	for name, cluster := range p.clusters {
-		version := clusterVersion{cluster: cluster.ResourceVersion}
+		version := clusterVersion{cluster: cluster.ResourceVersion, incumbent: incumbents.Has(name)}
 		if identity := p.identities[name]; identity != nil {
 			version.identity = identity.ResourceVersion
 		}
@@ -56,7 +72,9 @@ func (p *pass) plan(ctx context.Context) error {
 		return nil
 	}
 
-	result, err := p.Planner.Plan(ctx, plan.Input{Placement: p.placement, Clusters: slices.Collect(maps.Values(p.clusters)), Source: p.snapshot})
+	result, err := p.Planner.Plan(ctx, plan.Input{
+		Placement: p.placement, Clusters: slices.Collect(maps.Values(p.clusters)), Sets: p.sets, Incumbents: incumbents, Source: p.snapshot,
+	})
 	if err != nil {
 		p.block(condition.Stalled.Because("InvalidPlacement", "%v", err))
 		return ctx.Err()

@@ -52,6 +52,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
 		WatchesRawSource(inProcess).
 		Watches(&v1alpha1.SpokeCluster{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterMatters})).
+		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.SpokeIdentity{}, all).
 		Watches(&v1alpha1.SpokeIdentity{}, handler.EnqueueRequestsFromMapFunc(w.bundlesOfCluster)).
 		Watches(&v1alpha1.Fleet{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: fleetMatters})).

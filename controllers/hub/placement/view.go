@@ -40,7 +40,6 @@ func (p *pass) view() (rollout.Placement, error) {
 			view.Approved = append(view.Approved, approval.Spec.PlanDigest)
 		}
 	}
-	p.openEnvelopes()
 	var failures []error
 	for _, name := range sets.List(sets.KeySet(p.targets).Union(sets.KeySet(p.bundles))) {
 		c := p.cluster(name)

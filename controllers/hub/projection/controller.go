@@ -46,6 +46,7 @@ func Setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Projection{}).
 		Watches(&v1alpha1.SpokeCluster{}, all).
+		Watches(&v1alpha1.ClusterSet{}, all).
 		Watches(&v1alpha1.Bundle{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
 		Watches(&v1alpha1.ProjectedStatus{}, handler.Funcs{
 			CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { recount(e.Object, q) },
@@ -71,8 +72,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := r.cache.Get(ctx, request.NamespacedName, &before); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
+	clusterSets, err := index.ClusterSets(ctx, r.cache)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
 	updated := before.DeepCopy()
-	if reach, invalid := selection.CompileProjection(updated); invalid != nil {
+	if reach, invalid := selection.CompileProjection(updated, clusterSets); invalid != nil {
 		updated.Status.Objects = v1alpha1.ObjectCounts{}
 		condition.Stalled.Because("InvalidProjection", "%v", invalid).Write(&updated.Status.Observed, updated.Generation)
 	} else {

@@ -65,6 +65,15 @@ spec:
           spec:
             description: Spec says what goes where.
             properties:
+              adoptionPolicy:
+                default: Adopt
+                description: |-
+                  AdoptionPolicy says what happens to an object that already exists and that
+                  no Placement owns. Adopt takes it over in place; Refuse reports a Conflict.
+                enum:
+                - Adopt
+                - Refuse
+                type: string
               clusters:
                 description: Clusters selects where the template goes.
                 properties:
@@ -73,6 +82,19 @@ spec:
                       All selects every cluster. An empty selector is refused, so that a slip
                       cannot mean the whole fleet.
                     type: boolean
+                  clusterSetRef:
+                    description: |-
+                      ClusterSetRef names a ClusterSet. If there is none of that name, nothing is
+                      delivered or withdrawn.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
                   names:
                     description: Names lists SpokeClusters by name.
                     items:
@@ -134,11 +156,20 @@ spec:
                       rule: (has(self.matchLabels) && size(self.matchLabels) > 0)
                         || (has(self.matchExpressions) && size(self.matchExpressions)
                         > 0)
+                  where:
+                    description: |-
+                      Where is a CEL condition over cluster. A reported property admits a cluster
+                      to a Placement, but never evicts it.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
-                - message: 'select clusters with selector or names, or write all:
-                    true'
+                - message: 'select clusters with selector, names, clusterSetRef or
+                    where, or write all: true'
                   rule: (has(self.all) && self.all) || has(self.selector) || has(self.names)
+                    || has(self.clusterSetRef) || has(self.where)
               deletionPolicy:
                 default: Delete
                 description: |-
@@ -156,6 +187,57 @@ spec:
                 enum:
                 - Hold
                 - Prune
+                type: string
+              healthChecks:
+                description: HealthChecks replace the built-in health rules for some
+                  kinds.
+                items:
+                  description: HealthCheck gives the health rules for one kind.
+                  properties:
+                    apiVersion:
+                      description: APIVersion of the kind.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    current:
+                      description: Current is true when the object is healthy.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                    failed:
+                      description: Failed is true when it will not get there unaided.
+                      maxLength: 4096
+                      type: string
+                    inProgress:
+                      description: InProgress is true while it is on its way.
+                      maxLength: 4096
+                      type: string
+                    kind:
+                      description: Kind to judge.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  - kind
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - apiVersion
+                - kind
+                x-kubernetes-list-type: map
+              mode:
+                default: Enforce
+                description: |-
+                  Mode says what the agent may write. Enforce also repairs drift.
+                  ApplyOnChange reports drift and leaves it. Observe writes nothing, and
+                  reports what would change.
+                enum:
+                - Enforce
+                - ApplyOnChange
+                - Observe
                 type: string
               overrides:
                 description: Overrides change values and add patches for some clusters,
@@ -284,6 +366,24 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              scheduling:
+                description: Scheduling chooses some of the selected clusters, in
+                  place of all.
+                properties:
+                  count:
+                    description: Count is how many clusters to choose.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  spreadBy:
+                    description: SpreadBy is a cluster label. New choices go to its
+                      least used value.
+                    maxLength: 317
+                    type: string
+                required:
+                - count
+                type: object
+                x-kubernetes-map-type: atomic
               sourceRef:
                 description: |-
                   SourceRef is the repository that holds the template. If omitted, it is the
@@ -381,11 +481,13 @@ spec:
                 required:
                 - path
                 type: object
+                x-kubernetes-map-type: atomic
               values:
                 description: |-
                   Values are read by expressions as values. Their strings may hold
                   expressions over cluster.
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
             required:
             - clusters

@@ -69,6 +69,19 @@ spec:
                       All selects every cluster. An empty selector is refused, so that a slip
                       cannot mean the whole fleet.
                     type: boolean
+                  clusterSetRef:
+                    description: |-
+                      ClusterSetRef names a ClusterSet. If there is none of that name, nothing is
+                      delivered or withdrawn.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
                   names:
                     description: Names lists SpokeClusters by name.
                     items:
@@ -130,11 +143,20 @@ spec:
                       rule: (has(self.matchLabels) && size(self.matchLabels) > 0)
                         || (has(self.matchExpressions) && size(self.matchExpressions)
                         > 0)
+                  where:
+                    description: |-
+                      Where is a CEL condition over cluster. A reported property admits a cluster
+                      to a Placement, but never evicts it.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
-                - message: 'select clusters with selector or names, or write all:
-                    true'
+                - message: 'select clusters with selector, names, clusterSetRef or
+                    where, or write all: true'
                   rule: (has(self.all) && self.all) || has(self.selector) || has(self.names)
+                    || has(self.clusterSetRef) || has(self.where)
               maxObjects:
                 default: 1000
                 description: |-

@@ -78,6 +78,7 @@ spec:
               values:
                 description: Values are read by expressions as cluster.values.
                 type: object
+                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
             type: object
           status:

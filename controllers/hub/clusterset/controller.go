@@ -1,0 +1,70 @@
+// Package clusterset keeps each ClusterSet's count of clusters.
+package clusterset
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/labels"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/index"
+	"pennant.dev/pennant/internal/selection"
+	"pennant.dev/pennant/internal/status"
+	"pennant.dev/pennant/internal/text"
+)
+
+type reconciler struct {
+	cache  client.Reader
+	status status.Writer
+}
+
+// Setup adds the ClusterSet controller to a manager.
+func Setup(mgr ctrl.Manager) error {
+	r := &reconciler{cache: mgr.GetCache(), status: status.Writer{Client: mgr.GetClient()}}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.ClusterSet{}).
+		Watches(&v1alpha1.SpokeCluster{}, handler.EnqueueRequestsFromMapFunc(r.all), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Complete(r)
+}
+
+func (r *reconciler) all(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
+	sets, err := index.ClusterSets(ctx, r.cache)
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot list ClusterSets")
+	}
+	for name := range sets {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
+	}
+	return requests
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	var before v1alpha1.ClusterSet
+	if err := r.cache.Get(ctx, request.NamespacedName, &before); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	var clusters v1alpha1.SpokeClusterList
+	if err := r.cache.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
+		return ctrl.Result{}, err
+	}
+	set := before.DeepCopy()
+	set.Status.Clusters = 0
+	members, invalid := selection.Members(set)
+	if invalid != nil {
+		condition.Stalled.Because("InvalidSelector", "%v", invalid).Write(&set.Status.Observed, set.Generation)
+		return ctrl.Result{}, r.status.Patch(ctx, &before, set)
+	}
+	for i := range clusters.Items {
+		if members.Matches(labels.Set(clusters.Items[i].Labels)) {
+			set.Status.Clusters++
+		}
+	}
+	condition.Ready.Because("Counted", "%s", text.Count(set.Status.Clusters, "cluster")).Write(&set.Status.Observed, set.Generation)
+	return ctrl.Result{}, r.status.Patch(ctx, &before, set)
+}
