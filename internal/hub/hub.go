@@ -24,6 +24,7 @@ import (
 	"pennant.dev/pennant/controllers/hub/gitrepository"
 	"pennant.dev/pennant/controllers/hub/placement"
 	"pennant.dev/pennant/controllers/hub/projection"
+	"pennant.dev/pennant/controllers/hub/spokecluster"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/commits"
 	"pennant.dev/pennant/internal/gateway"
@@ -98,6 +99,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 			Snapshots: fetched, Pins: pins, Planner: planner, Store: layers, Signer: signer, Verifier: verifier, ContentKey: keys.ContentKey,
 		}),
 		clusterset.Setup(mgr),
+		spokecluster.Setup(mgr),
 		projection.Setup(mgr),
 		gateway.Setup(ctx, mgr, gateway.Options{
 			Address: options.GatewayAddress, TLS: tlsConfig, Verifier: verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,

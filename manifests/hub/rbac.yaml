@@ -30,6 +30,10 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get]
+# Each cluster's namespace. The hub never changes or deletes one.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch, create]
 # To tell a deletion that someone meant from the teardown of a namespace or a CRD.
 - apiGroups: [""]
   resources: [namespaces]
