@@ -30,16 +30,21 @@ const (
 
 const inKeyOrder = "@inKeyOrder"
 
+var anyMap = cel.MapType(cel.StringType, cel.DynType)
+
 var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return newEnvironment(cel.Variable("cluster", anyMap), cel.Variable("values", anyMap))
+})
+
+// newEnvironment returns the functions that all expressions share, over variables.
+func newEnvironment(variables ...cel.EnvOption) (*cel.Env, error) {
 	anyType := cel.TypeParamType("T")
-	return cel.NewEnv(append([]cel.EnvOption{
-		cel.Variable("cluster", cel.MapType(cel.StringType, cel.DynType)),
-		cel.Variable("values", cel.MapType(cel.StringType, cel.DynType)),
+	return cel.NewEnv(slices.Concat(variables, []cel.EnvOption{
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxSource),
 		ext.Strings(), ext.Lists(ext.ListsMaxRangeSize(maxCost)), ext.Sets(), ext.Math(), ext.Encoders(), ext.Bindings(), ext.TwoVarComprehensions(),
 		cel.Function(inKeyOrder, cel.Overload("in_key_order", []*cel.Type{anyType}, anyType, cel.UnaryBinding(orderKeys))),
-	}, boundedFunctions()...)...)
-})
+	}, boundedFunctions())...)
+}
 
 // program is one compiled expression.
 type program struct {

@@ -26,7 +26,7 @@ func judgeByConditions(o object, v Verdict) Verdict {
 	case o.is("Running"):
 		return progressing(o.explain("Running"))
 	case v.Health == v1alpha1.HealthHealthy:
-		return healthy("Exists")
+		return exists
 	default:
 		return Verdict{v.Health, cmp.Or(v.Message, o.condition("Ready").Reason, "Not ready")}
 	}

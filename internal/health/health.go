@@ -20,6 +20,12 @@ type Verdict struct {
 	Message string
 }
 
+var (
+	exists      = healthy("Exists")
+	unobserved  = progressing("Waiting for its controller to see the latest change")
+	terminating = Verdict{v1alpha1.HealthTerminating, "Being deleted"}
+)
+
 // A rule refines kstatus's verdict on one kind.
 type rule func(object, Verdict) Verdict
 
@@ -50,14 +56,14 @@ func judge(u *unstructured.Unstructured) Verdict {
 		return unreadable(err)
 	}
 	if result.Status == status.TerminatingStatus {
-		return Verdict{v1alpha1.HealthTerminating, "Being deleted"}
+		return terminating
 	}
 	o, err := read(u)
 	if err != nil {
 		return unreadable(err)
 	}
 	if o.outdated() {
-		return progressing("Waiting for its controller to see the latest change")
+		return unobserved
 	}
 	refine, known := rules[u.GroupVersionKind().GroupKind()]
 	if !known {

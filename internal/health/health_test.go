@@ -20,13 +20,18 @@ const (
 	custom      = "apiVersion: example.com/v1, kind: Job, "
 )
 
-func judge(t *testing.T, fields string) health.Verdict {
+func parse(t *testing.T, fields string) *unstructured.Unstructured {
 	t.Helper()
 	var u unstructured.Unstructured
 	if err := yaml.Unmarshal([]byte("{"+fields+"}"), &u.Object); err != nil {
 		t.Fatal(err)
 	}
-	return health.Judge(&u)
+	return &u
+}
+
+func judge(t *testing.T, fields string) health.Verdict {
+	t.Helper()
+	return health.Judge(parse(t, fields))
 }
 
 func TestVerdicts(t *testing.T) {
