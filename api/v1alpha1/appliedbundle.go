@@ -40,9 +40,33 @@ type AppliedBundleSpec struct {
 	// +optional
 	Inventory []InventoryEntry `json:"inventory,omitempty"`
 
+	// Lifecycle decides which hooks are due.
+	// +optional
+	Lifecycle Lifecycle `json:"lifecycle,omitzero"`
+
 	// Suspend lets an operator of the spoke pause this Placement there.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
+}
+
+// Lifecycle tells a Placement's installation on a cluster from its upgrades.
+type Lifecycle struct {
+	// ContentID identifies the content that the agent last began to apply.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	ContentID string `json:"contentID,omitempty"`
+
+	// Sequence is that of the statement that brought this content.
+	// +optional
+	Sequence int64 `json:"sequence,omitempty"`
+
+	// Upgrade is true if this content came to an existing installation.
+	// +optional
+	Upgrade bool `json:"upgrade,omitempty"`
+
+	// Installed is true once some content has been healthy, or was found running.
+	// +optional
+	Installed bool `json:"installed,omitempty"`
 }
 
 // InventoryEntry names an object, with what the agent must still know about it
@@ -54,6 +78,19 @@ type InventoryEntry struct {
 	// +kubebuilder:validation:Enum=never;always
 	// +optional
 	Prune string `json:"prune,omitempty"`
+
+	// Fields identifies the set of fields that the agent's last write left it
+	// owning. Another set on the cluster means drift.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Fields string `json:"fields,omitempty"`
+
+	// Applied identifies the content that has reached the cluster; for a hook,
+	// the run that has succeeded. It is kept only where a deleted object must be
+	// told from a new one: with hooks, waves or the mode ApplyOnChange.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Applied string `json:"applied,omitempty"`
 
 	// Run is set for a Job with a TTL that has been started, so that it is not
 	// started again after its removal.

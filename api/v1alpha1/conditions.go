@@ -13,6 +13,9 @@ const (
 	ConditionConnected = "Connected"
 	// ConditionTruncated is true when a size or count limit cut a projection short.
 	ConditionTruncated = "Truncated"
+	// ConditionDrifted is true on a Bundle and an AppliedBundle while objects
+	// differ from git and are left so, or keep being changed by someone else.
+	ConditionDrifted = "Drifted"
 )
 
 // Reasons of a Bundle's and an AppliedBundle's Ready condition.
@@ -25,6 +28,12 @@ const (
 	ReasonConflict    = "Conflict"
 	ReasonWithdrawn   = "Withdrawn"
 	ReasonSuspended   = "Suspended"
+	// ReasonObserved means that a cluster in the mode Observe already matches git.
+	ReasonObserved = "Observed"
+	// ReasonDrifted means that objects differ from git, and the mode leaves them so.
+	ReasonDrifted = "Drifted"
+	// ReasonContested, of the Drifted condition, means that repairs keep being undone.
+	ReasonContested = "Contested"
 	// ReasonOffline marks status that is Unknown because its cluster is silent.
 	ReasonOffline = "ClusterOffline"
 )

@@ -60,6 +60,8 @@ func recordReport(b *v1alpha1.Bundle, report *wire.BundleReport) {
 		state.Phase = condition.Stalled
 	}
 	state.Write(&b.Status.Observed, b.Generation)
+	condition.SetIf(&b.Status.Observed, v1alpha1.ConditionDrifted, report.GetDriftReason() != "",
+		cleanReason(report.GetDriftReason()), text.Line(report.GetDriftMessage(), wire.MaxMessageBytes))
 	counts := report.GetObjects()
 	b.Status.Sequence = report.GetSequence()
 	b.Status.Revision = text.Line(report.GetRevision(), maxRevisionBytes)

@@ -414,9 +414,12 @@ type BundleReport struct {
 	Reason         string             `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	Message        string             `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
 	// The highest sequence accepted for this placement, and its source revision.
-	Sequence      int64         `protobuf:"varint,7,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	Revision      string        `protobuf:"bytes,8,opt,name=revision,proto3" json:"revision,omitempty"`
-	Objects       *ObjectCounts `protobuf:"bytes,9,opt,name=objects,proto3" json:"objects,omitempty"`
+	Sequence int64         `protobuf:"varint,7,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Revision string        `protobuf:"bytes,8,opt,name=revision,proto3" json:"revision,omitempty"`
+	Objects  *ObjectCounts `protobuf:"bytes,9,opt,name=objects,proto3" json:"objects,omitempty"`
+	// The Drifted condition, which holds if it has a reason.
+	DriftReason   string `protobuf:"bytes,10,opt,name=drift_reason,json=driftReason,proto3" json:"drift_reason,omitempty"`
+	DriftMessage  string `protobuf:"bytes,11,opt,name=drift_message,json=driftMessage,proto3" json:"drift_message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -512,6 +515,20 @@ func (x *BundleReport) GetObjects() *ObjectCounts {
 		return x.Objects
 	}
 	return nil
+}
+
+func (x *BundleReport) GetDriftReason() string {
+	if x != nil {
+		return x.DriftReason
+	}
+	return ""
+}
+
+func (x *BundleReport) GetDriftMessage() string {
+	if x != nil {
+		return x.DriftMessage
+	}
+	return ""
 }
 
 type ObjectCounts struct {
@@ -1242,7 +1259,7 @@ const file_gateway_proto_rawDesc = "" +
 	"\x12kubernetes_version\x18\x01 \x01(\tR\x11kubernetesVersion\x12\x14\n" +
 	"\x05nodes\x18\x02 \x01(\x05R\x05nodes\x12\x1c\n" +
 	"\tproviders\x18\x03 \x03(\tR\tproviders\x12#\n" +
-	"\ragent_version\x18\x04 \x01(\tR\fagentVersion\"\xda\x03\n" +
+	"\ragent_version\x18\x04 \x01(\tR\fagentVersion\"\xa2\x04\n" +
 	"\fBundleReport\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1c\n" +
 	"\tplacement\x18\x02 \x01(\tR\tplacement\x12'\n" +
@@ -1252,7 +1269,10 @@ const file_gateway_proto_rawDesc = "" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12\x1a\n" +
 	"\bsequence\x18\a \x01(\x03R\bsequence\x12\x1a\n" +
 	"\brevision\x18\b \x01(\tR\brevision\x12:\n" +
-	"\aobjects\x18\t \x01(\v2 .pennant.gateway.v1.ObjectCountsR\aobjects\"\x80\x01\n" +
+	"\aobjects\x18\t \x01(\v2 .pennant.gateway.v1.ObjectCountsR\aobjects\x12!\n" +
+	"\fdrift_reason\x18\n" +
+	" \x01(\tR\vdriftReason\x12#\n" +
+	"\rdrift_message\x18\v \x01(\tR\fdriftMessage\"\x80\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11STATE_PROGRESSING\x10\x01\x12\x0f\n" +

@@ -79,6 +79,19 @@ spec:
                       description: APIVersion of the object.
                       maxLength: 317
                       type: string
+                    applied:
+                      description: |-
+                        Applied identifies the content that has reached the cluster; for a hook,
+                        the run that has succeeded. It is kept only where a deleted object must be
+                        told from a new one: with hooks, waves or the mode ApplyOnChange.
+                      maxLength: 64
+                      type: string
+                    fields:
+                      description: |-
+                        Fields identifies the set of fields that the agent's last write left it
+                        owning. Another set on the cluster means drift.
+                      maxLength: 64
+                      type: string
                     kind:
                       description: Kind of the object.
                       maxLength: 63
@@ -132,6 +145,28 @@ spec:
                 maxItems: 10000
                 type: array
                 x-kubernetes-list-type: atomic
+              lifecycle:
+                description: Lifecycle decides which hooks are due.
+                properties:
+                  contentID:
+                    description: ContentID identifies the content that the agent last
+                      began to apply.
+                    maxLength: 256
+                    type: string
+                  installed:
+                    description: Installed is true once some content has been healthy,
+                      or was found running.
+                    type: boolean
+                  sequence:
+                    description: Sequence is that of the statement that brought this
+                      content.
+                    format: int64
+                    type: integer
+                  upgrade:
+                    description: Upgrade is true if this content came to an existing
+                      installation.
+                    type: boolean
+                type: object
               suspend:
                 description: Suspend lets an operator of the spoke pause this Placement
                   there.
