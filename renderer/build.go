@@ -116,7 +116,11 @@ func selector(target *v1alpha1.PatchTarget) *types.Selector {
 func export(objects []substitute.Object) []Object {
 	exported := make([]Object, len(objects))
 	for i, object := range objects {
-		exported[i] = Object{APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name, JSON: object.JSON}
+		exported[i] = Object{
+			APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name, JSON: object.JSON,
+			// By kind alone: one with a mistyped apiVersion is no less secret.
+			Sensitive: object.Kind == "Secret",
+		}
 	}
 	return exported
 }

@@ -11,6 +11,9 @@ type Object struct {
 	// JSON is the whole object: compact, with sorted keys. It is shared, so
 	// callers must not change it.
 	JSON []byte
+	// Sensitive is set for Secrets, and for objects that may hold decrypted data or
+	// a value that a chart invented. They must be stored encrypted, and never shown in a diff.
+	Sensitive bool
 }
 
 // ObjectSet holds the objects of a build that are the same on every cluster.

@@ -39,11 +39,18 @@ type Input struct {
 	// known, and what hangs on it is undetermined.
 	Incumbents sets.Set[string]
 	Source     fs.FS
+	// Secrets reads a Secret of the Placement's namespace. It is nil without a hub.
+	Secrets func(ctx context.Context, name string) (map[string][]byte, error)
+	// Seed is the hub's secret, from which the values that charts invent are
+	// derived. It is nil without a hub.
+	Seed []byte
 }
 
 // Plan has one Target for each selected cluster, sorted by name.
 type Plan struct {
 	Targets []Target
+	// Warnings are about the template, without repeats, and at most ten.
+	Warnings []string
 }
 
 // Target is one cluster's content, or the reason why it has none.

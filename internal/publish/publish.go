@@ -110,11 +110,10 @@ func (b *Batch) put(objects [][]byte, recipient age.Recipient) ([]bundle.Layer, 
 	return []bundle.Layer{layer}, b.store.Put(blob)
 }
 
-// only returns the JSON of either the Secrets or the rest.
-func only(objects []renderer.Object, secrets bool) (picked [][]byte) {
+// only returns the JSON of either the sensitive objects or the rest.
+func only(objects []renderer.Object, sensitive bool) (picked [][]byte) {
 	for _, object := range objects {
-		// By kind alone: one with a mistyped apiVersion is no less secret.
-		if (object.Kind == "Secret") == secrets {
+		if object.Sensitive == sensitive {
 			picked = append(picked, object.JSON)
 		}
 	}
