@@ -75,7 +75,7 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*inputs,
 		return b.Spec.Cluster, b.Name == v1alpha1.BundleName(key.Name, b.Spec.Cluster)
 	})
 	if in.placement != nil {
-		in.align(managers{fleets: fleets.Items, pinned: pinned})
+		in.align(&commits.Alignment{Fleets: fleets.Items, Pinned: pinned})
 		r.findSnapshot(in)
 	}
 	return in, nil

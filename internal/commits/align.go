@@ -1,0 +1,88 @@
+package commits
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/condition"
+)
+
+// Alignment checks that the inputs of one pass are as their Fleets' pinned
+// commits have them. Fill in Fleets and Pinned; the rest is its verdict.
+type Alignment struct {
+	Fleets []v1alpha1.Fleet
+	Pinned map[types.NamespacedName]*Commit
+
+	// Awaited names a Fleet that must be synced before the inputs are acted on.
+	Awaited string
+	// Unsettled is true if a Fleet in good order is only writing. It is about to
+	// finish, which is not worth a change of status.
+	Unsettled bool
+	// BehindGit is true if some input is from a last good commit, not the newest.
+	BehindGit bool
+}
+
+// managerOf returns a nil Fleet for an object that none manages, and a nil
+// commit if the Fleet has not been synced since the hub started.
+func (a *Alignment) managerOf(object metav1.Object) (*v1alpha1.Fleet, *Commit) {
+	owner, managed := OwnerOf(object)
+	if !managed || (object.GetNamespace() != "" && object.GetNamespace() != owner.Namespace) {
+		return nil, nil
+	}
+	for i := range a.Fleets {
+		if fleet := &a.Fleets[i]; fleet.UID == owner.UID && fleet.Namespace == owner.Namespace && fleet.Name == owner.Name {
+			if commit := a.Pinned[owner.NamespacedName]; commit != nil && commit.FleetUID == fleet.UID {
+				return fleet, commit
+			}
+			return fleet, nil
+		}
+	}
+	return nil, nil
+}
+
+// Object checks the object that a pass is about, and returns its commit, if any.
+// One that is being deleted need not bear its stamp: it needs only git's word.
+func (a *Alignment) Object(kind string, object metav1.Object) *Commit {
+	fleet, commit := a.managerOf(object)
+	switch {
+	case fleet == nil:
+		return nil
+	case commit != nil && object.GetDeletionTimestamp() != nil:
+		return commit
+	case commit == nil || commit.Stamps[Key{Kind: kind, Name: object.GetName()}] != StampOf(object):
+		a.waitFor(fleet, commit != nil)
+		return nil
+	}
+	a.BehindGit = a.BehindGit || commit.Superseded
+	return commit
+}
+
+// AlignAll checks objects of one kind, by name, and drops from the map those
+// that are of the commit before or after the pinned one.
+func AlignAll[T metav1.Object](a *Alignment, kind string, objects map[string]T) {
+	for name, object := range objects {
+		fleet, commit := a.managerOf(object)
+		if fleet == nil {
+			continue
+		}
+		if commit == nil {
+			a.waitFor(fleet, false)
+			continue
+		}
+		a.BehindGit = a.BehindGit || commit.Superseded
+		if stamp, inCommit := commit.Stamps[Key{Kind: kind, Name: name}]; !inCommit {
+			delete(objects, name)
+		} else if stamp != StampOf(object) {
+			a.waitFor(fleet, true)
+		}
+	}
+}
+
+func (a *Alignment) waitFor(fleet *v1alpha1.Fleet, writing bool) {
+	state, _ := condition.Read(fleet.Status.Conditions, fleet.Generation)
+	a.Unsettled = a.Unsettled || (writing && state.Phase == condition.Ready)
+	if a.Awaited == "" {
+		a.Awaited = fleet.Name
+	}
+}
