@@ -16,8 +16,8 @@ type LocalReference struct {
 
 // SourceReference names a source in the same namespace.
 type SourceReference struct {
-	// Kind of the source.
-	// +kubebuilder:validation:Enum=GitRepository
+	// Kind of the source. OCIRepository and Bucket need Flux's source-controller on the hub.
+	// +kubebuilder:validation:Enum=GitRepository;OCIRepository;Bucket
 	Kind string `json:"kind"`
 
 	// Name of the source.

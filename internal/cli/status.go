@@ -137,11 +137,7 @@ func summarize(namespace *overview.Namespace, clusters []v1alpha1.SpokeCluster) 
 	}
 	report := &statusReport{Sources: []objectLine{}, Fleets: []objectLine{}, Placements: []placementLine{}}
 	for _, source := range namespace.Sources {
-		var revision string
-		if source.Status.Artifact != nil {
-			revision = source.Status.Artifact.Revision
-		}
-		report.Sources = append(report.Sources, line("GitRepository", source.Name, revision))
+		report.Sources = append(report.Sources, line(source.Kind, source.Name, source.Revision()))
 	}
 	for _, fleet := range namespace.Fleets {
 		report.Fleets = append(report.Fleets, line("Fleet", fleet.Name, fleet.Status.LastAcceptedRevision))

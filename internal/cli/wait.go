@@ -12,7 +12,7 @@ import (
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/internal/condition"
@@ -105,17 +105,17 @@ func (w *waiter) requestFetches(ctx context.Context, namespace *overview.Namespa
 	now := time.Now().Format(time.RFC3339Nano)
 	for i := range namespace.Sources {
 		source := &namespace.Sources[i]
-		if source.Spec.Suspend {
+		if source.Suspend {
 			continue
 		}
-		before := source.DeepCopy()
-		metav1.SetMetaDataAnnotation(&source.ObjectMeta, fluxmeta.ReconcileRequestAnnotation, now)
-		if err := w.hub.Patch(ctx, source, client.MergeFrom(before)); apierrors.IsForbidden(err) {
-			fmt.Fprintf(w.out, "Not allowed to have GitRepository %s fetched, so this waits for what the hub has; --revision waits for a commit.\n", source.Name)
+		before := source.Object.DeepCopyObject().(client.Object)
+		source.Object.SetAnnotations(labels.Merge(before.GetAnnotations(), labels.Set{fluxmeta.ReconcileRequestAnnotation: now}))
+		if err := w.hub.Patch(ctx, source.Object, client.MergeFrom(before)); apierrors.IsForbidden(err) {
+			fmt.Fprintf(w.out, "Not allowed to have %s %s fetched, so this waits for what the hub has; --revision waits for a commit.\n", source.Kind, source.Name)
 		} else if err != nil {
 			return err
 		} else {
-			w.requested[source.Name] = before.Status.LastHandledReconcileAt
+			w.requested[source.Kind+"/"+source.Name] = source.LastHandledReconcileAt
 		}
 	}
 	return nil
@@ -149,14 +149,14 @@ func (w *waiter) fetching(namespace *overview.Namespace) (steps []overview.Step)
 	}
 	for i := range namespace.Sources {
 		source := &namespace.Sources[i]
-		state, _ := condition.Read(source.Status.Conditions, source.Generation)
+		state, _ := source.State()
 		waiting := condition.Reconciling.Because("Fetching", "Waiting for the hub to fetch")
 		if w.revision != "" {
 			waiting.Message += fmt.Sprintf(" %s (%s)", w.revision, state.Message)
-		} else if handled, requested := w.requested[source.Name]; !requested || source.Status.LastHandledReconcileAt != handled {
+		} else if handled, requested := w.requested[source.Kind+"/"+source.Name]; !requested || source.LastHandledReconcileAt != handled {
 			continue
 		}
-		steps = append(steps, overview.Step{Kind: "GitRepository", Name: source.Name, State: waiting})
+		steps = append(steps, overview.Step{Kind: source.Kind, Name: source.Name, State: waiting})
 	}
 	if w.revision != "" && len(steps) == 0 {
 		steps = append(steps, overview.Step{Kind: "Namespace", Name: w.namespace, State: condition.Reconciling.Because("NotFound", "It has no GitRepository")})

@@ -53,8 +53,8 @@ func StampOf(object metav1.Object) Stamp {
 // Commit is a commit whose objects are all on the hub. It is never changed.
 type Commit struct {
 	FleetUID types.UID
-	// Source is the name of the GitRepository, in the Fleet's namespace.
-	Source   string
+	// Source is in the Fleet's namespace.
+	Source   v1alpha1.SourceReference
 	Snapshot *sources.Snapshot
 	// Superseded is true if the source has moved on to a commit that was refused.
 	Superseded bool
@@ -90,7 +90,7 @@ func (p *Pins) Pin(fleet types.NamespacedName, commit *Commit) {
 }
 
 func same(a, b *Commit) bool {
-	return a != nil && b != nil && a.FleetUID == b.FleetUID && a.Snapshot == b.Snapshot && a.Superseded == b.Superseded && maps.Equal(a.Stamps, b.Stamps)
+	return a != nil && b != nil && a.FleetUID == b.FleetUID && a.Source == b.Source && a.Snapshot == b.Snapshot && a.Superseded == b.Superseded && maps.Equal(a.Stamps, b.Stamps)
 }
 
 // All returns the commits in force. Read them before the objects that they

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/fluxsource"
 )
 
 // NewClient returns a client for the kinds that this package reads.
@@ -28,7 +29,7 @@ func NewClient(config *rest.Config) (client.Client, error) {
 // Namespace is a hub namespace's objects, each kind sorted by name.
 type Namespace struct {
 	Name       string
-	Sources    []sourcev1.GitRepository
+	Sources    []fluxsource.Source
 	Fleets     []v1alpha1.Fleet
 	Placements []v1alpha1.Placement
 }
@@ -37,18 +38,21 @@ type Namespace struct {
 // later one is older than what an earlier one promises.
 func Read(ctx context.Context, hub client.Reader, name string) (*Namespace, error) {
 	var (
-		sources    sourcev1.GitRepositoryList
 		fleets     v1alpha1.FleetList
 		placements v1alpha1.PlacementList
 	)
-	for _, list := range []client.ObjectList{&sources, &fleets, &placements} {
-		if err := hub.List(ctx, list, client.InNamespace(name)); meta.IsNoMatchError(err) {
-			return nil, errors.New("this cluster is no Pennant hub: run pennant install, or pass the hub's --kubeconfig")
-		} else if err != nil {
-			return nil, fmt.Errorf("reading namespace %s on the hub: %w", name, err)
+	sources, err := fluxsource.List(ctx, hub, name)
+	for _, list := range []client.ObjectList{&fleets, &placements} {
+		if err == nil {
+			err = hub.List(ctx, list, client.InNamespace(name))
 		}
 	}
-	return &Namespace{Name: name, Sources: sources.Items, Fleets: fleets.Items, Placements: placements.Items}, nil
+	if meta.IsNoMatchError(err) {
+		return nil, errors.New("this cluster is no Pennant hub: run pennant install, or pass the hub's --kubeconfig")
+	} else if err != nil {
+		return nil, fmt.Errorf("reading namespace %s on the hub: %w", name, err)
+	}
+	return &Namespace{Name: name, Sources: sources, Fleets: fleets.Items, Placements: placements.Items}, nil
 }
 
 // Only drops the other Placements, and reports whether this one exists.
@@ -63,10 +67,10 @@ func (n *Namespace) Only(placement string) bool {
 	return false
 }
 
-func (n *Namespace) revisionOf(source string) string {
-	for i := range n.Sources {
-		if artifact := n.Sources[i].Status.Artifact; n.Sources[i].Name == source && artifact != nil {
-			return artifact.Revision
+func (n *Namespace) revisionOf(ref v1alpha1.SourceReference) string {
+	for _, source := range n.Sources {
+		if source.SourceReference == ref {
+			return source.Revision()
 		}
 	}
 	return ""

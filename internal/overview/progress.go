@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	sourcev1 "github.com/fluxcd/source-controller/api/v1"
-
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/commits"
 	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/fluxsource"
 	"pennant.dev/pennant/internal/rollout"
 )
 
@@ -36,22 +35,22 @@ func (n *Namespace) Progress() []Step {
 		}
 		steps = append(steps, Step{kind, name, state})
 	}
-	for i := range n.Sources {
-		if source := &n.Sources[i]; !source.Spec.Suspend {
-			state, current := condition.Read(source.Status.Conditions, source.Generation)
-			add(sourcev1.GitRepositoryKind, source.Name, state, current)
+	for _, source := range n.Sources {
+		if !source.Suspend {
+			state, current := source.State()
+			add(source.Kind, source.Name, state, current)
 		}
 	}
 	for i := range n.Fleets {
 		fleet := &n.Fleets[i]
 		state, current := condition.Read(fleet.Status.Conditions, fleet.Generation)
-		fetched := n.revisionOf(fleet.Spec.SourceRef.Name)
-		add("Fleet", fleet.Name, state, current && (fetched == "" || fleet.Status.LastAttemptedRevision == fetched))
+		fetched := n.revisionOf(fleet.Spec.SourceRef)
+		add("Fleet", fleet.Name, state, current && (fetched == "" || fluxsource.Undelivered(state) || fleet.Status.LastAttemptedRevision == fetched))
 	}
 	for i := range n.Placements {
 		placement := &n.Placements[i]
 		state, current := condition.Read(placement.Status.Conditions, placement.Generation)
-		add("Placement", placement.Name, state, current && (state.Phase == condition.Unknown || n.caughtUp(placement)))
+		add("Placement", placement.Name, state, current && (state.Phase == condition.Unknown || fluxsource.Undelivered(state) || n.caughtUp(placement)))
 	}
 	return steps
 }
@@ -61,21 +60,21 @@ func (n *Namespace) caughtUp(placement *v1alpha1.Placement) bool {
 	owner, _ := commits.OwnerOf(placement)
 	if i := slices.IndexFunc(n.Fleets, func(f v1alpha1.Fleet) bool { return f.UID == owner.UID }); i >= 0 {
 		fleet := &n.Fleets[i]
-		if placement.Status.LastFleetRevision != fleet.Status.LastAcceptedRevision || n.revisionOf(fleet.Spec.SourceRef.Name) != fleet.Status.LastAttemptedRevision {
+		if placement.Status.LastFleetRevision != fleet.Status.LastAcceptedRevision || n.revisionOf(fleet.Spec.SourceRef) != fleet.Status.LastAttemptedRevision {
 			return false
 		}
-		if ref != nil && ref.Name == fleet.Spec.SourceRef.Name {
+		if ref != nil && *ref == fleet.Spec.SourceRef {
 			return true
 		}
 	}
-	return ref == nil || placement.DeletionTimestamp != nil || placement.Status.LastAttemptedRevision == n.revisionOf(ref.Name)
+	return ref == nil || placement.DeletionTimestamp != nil || placement.Status.LastAttemptedRevision == n.revisionOf(*ref)
 }
 
 // Fetched reports whether a source is at a revision, given whole or as a
 // prefix of its commit's hash.
 func (n *Namespace) Fetched(revision string) bool {
-	return slices.ContainsFunc(n.Sources, func(source sourcev1.GitRepository) bool {
-		fetched := n.revisionOf(source.Name)
+	return slices.ContainsFunc(n.Sources, func(source fluxsource.Source) bool {
+		fetched := source.Revision()
 		return fetched != "" && (fetched == revision || strings.HasPrefix(hashOf(fetched), strings.ToLower(revision)))
 	})
 }

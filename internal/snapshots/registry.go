@@ -10,26 +10,28 @@ import (
 	"sync"
 
 	"golang.org/x/sync/singleflight"
-	"k8s.io/apimachinery/pkg/types"
 
+	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/sources"
 )
 
 // maxOlder is how many snapshots a source keeps beside its latest.
 const maxOlder = 4
 
-// FetchFunc fetches one revision of a GitRepository. It must end by itself,
+// FetchFunc fetches one revision of a source. It must end by itself,
 // within the source's timeout.
-type FetchFunc func(ctx context.Context, key types.NamespacedName, revision string) (*sources.Snapshot, error)
+type FetchFunc func(ctx context.Context, key Key, revision string) (*sources.Snapshot, error)
 
-// Registry holds the snapshots of all GitRepositories. It is safe for concurrent use.
+// Registry holds the snapshots of all sources. It is safe for concurrent use.
 type Registry struct {
 	fetches singleflight.Group
 
 	mu          sync.Mutex
-	sources     map[types.NamespacedName]*source
-	subscribers []func(types.NamespacedName)
+	sources     map[Key]*source
+	subscribers []func(Key)
 	fetch       FetchFunc
+	problems    map[Key]condition.State
+	withoutFlux bool
 }
 
 type source struct {
@@ -40,12 +42,12 @@ type source struct {
 
 // New returns an empty Registry.
 func New() *Registry {
-	return &Registry{sources: map[types.NamespacedName]*source{}}
+	return &Registry{sources: map[Key]*source{}, problems: map[Key]condition.State{}}
 }
 
-// Latest returns the last good snapshot of a GitRepository, or false if this
+// Latest returns the last good snapshot of a source, or false if this
 // process has not fetched it yet.
-func (r *Registry) Latest(key types.NamespacedName) (*sources.Snapshot, bool) {
+func (r *Registry) Latest(key Key) (*sources.Snapshot, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if s := r.sources[key]; s != nil {
@@ -56,7 +58,7 @@ func (r *Registry) Latest(key types.NamespacedName) (*sources.Snapshot, bool) {
 
 // At returns the snapshot of one revision, and fetches it by commit unless it
 // is the latest or was used recently. It never changes Latest.
-func (r *Registry) At(ctx context.Context, key types.NamespacedName, revision string) (*sources.Snapshot, error) {
+func (r *Registry) At(ctx context.Context, key Key, revision string) (*sources.Snapshot, error) {
 	r.mu.Lock()
 	s, fetch := r.sources[key], r.fetch
 	snapshot := s.find(revision)
@@ -65,7 +67,7 @@ func (r *Registry) At(ctx context.Context, key types.NamespacedName, revision st
 		return snapshot, nil
 	}
 	if fetch == nil {
-		return nil, fmt.Errorf("GitRepository %s: revision %q is not held, and no source controller runs", key, revision)
+		return nil, fmt.Errorf("%s: revision %q is not held, and no source controller runs", key, revision)
 	}
 	// Callers share one fetch, so none of them may cancel it.
 	done := r.fetches.DoChan(key.String()+" "+revision, func() (any, error) {
@@ -82,16 +84,16 @@ func (r *Registry) At(ctx context.Context, key types.NamespacedName, revision st
 		return nil, ctx.Err()
 	case result := <-done:
 		if result.Err != nil {
-			return nil, fmt.Errorf("GitRepository %s at %s: %w", key, revision, result.Err)
+			return nil, fmt.Errorf("%s at %s: %w", key, revision, result.Err)
 		}
 		return result.Val.(*sources.Snapshot), nil
 	}
 }
 
-// Subscribe has notify called whenever Latest changes for a key, also when the
+// Subscribe has notify called whenever Latest or Problem changes for a key, also when the
 // key is forgotten. It runs on the source's worker before status is written, so
 // it must not block. It may call the Registry.
-func (r *Registry) Subscribe(notify func(types.NamespacedName)) {
+func (r *Registry) Subscribe(notify func(Key)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.subscribers = append(r.subscribers, notify)
@@ -105,15 +107,15 @@ func (r *Registry) FetchWith(fetch FetchFunc) {
 }
 
 // Publish makes snapshot the latest, unless the latest has the same revision and content.
-func (r *Registry) Publish(key types.NamespacedName, snapshot *sources.Snapshot) {
+func (r *Registry) Publish(key Key, snapshot *sources.Snapshot) {
 	r.update(key, func() bool {
-		s := r.sources[key]
+		s, solved := r.sources[key], r.solve(key)
 		if s == nil {
 			r.sources[key] = &source{latest: snapshot}
 			return true
 		}
 		if s.latest.Revision() == snapshot.Revision() && s.latest.Digest() == snapshot.Digest() {
-			return false
+			return solved
 		}
 		s.keep(s.latest)
 		s.latest = snapshot
@@ -121,17 +123,17 @@ func (r *Registry) Publish(key types.NamespacedName, snapshot *sources.Snapshot)
 	})
 }
 
-// Forget drops all that is held for a deleted GitRepository.
-func (r *Registry) Forget(key types.NamespacedName) {
+// Forget drops all that is held for a deleted source.
+func (r *Registry) Forget(key Key) {
 	r.update(key, func() bool {
 		_, held := r.sources[key]
 		delete(r.sources, key)
-		return held
+		return r.solve(key) || held
 	})
 }
 
 // update runs change under the lock, and then tells subscribers if it reports a change.
-func (r *Registry) update(key types.NamespacedName, change func() bool) {
+func (r *Registry) update(key Key, change func() bool) {
 	r.mu.Lock()
 	changed, subscribers := change(), r.subscribers
 	r.mu.Unlock()

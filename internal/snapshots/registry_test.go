@@ -15,7 +15,7 @@ import (
 	"pennant.dev/pennant/sources"
 )
 
-var key = types.NamespacedName{Namespace: "fleet", Name: "repo"}
+var key = snapshots.GitKey(types.NamespacedName{Namespace: "fleet", Name: "repo"})
 
 func emptySnapshot(t *testing.T) *sources.Snapshot {
 	snapshot, err := sources.FromDir(t.TempDir())
@@ -28,7 +28,7 @@ func emptySnapshot(t *testing.T) *sources.Snapshot {
 func TestSubscribersHearOfChangesOnly(t *testing.T) {
 	registry := snapshots.New()
 	var heard []string
-	registry.Subscribe(func(key types.NamespacedName) {
+	registry.Subscribe(func(key snapshots.Key) {
 		_, held := registry.Latest(key)
 		heard = append(heard, fmt.Sprint(key, " ", held))
 	})
@@ -36,7 +36,7 @@ func TestSubscribersHearOfChangesOnly(t *testing.T) {
 	registry.Publish(key, emptySnapshot(t))
 	registry.Publish(key, emptySnapshot(t))
 	registry.Forget(key)
-	if want := []string{"fleet/repo true", "fleet/repo false"}; !slices.Equal(heard, want) {
+	if want := []string{"GitRepository fleet/repo true", "GitRepository fleet/repo false"}; !slices.Equal(heard, want) {
 		t.Fatalf("heard %q, want %q", heard, want)
 	}
 }
@@ -46,7 +46,7 @@ func TestCallersOfAtShareAFetchThatNoneCanCancel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		registry, release := snapshots.New(), make(chan struct{})
 		var fetches atomic.Int32
-		registry.FetchWith(func(ctx context.Context, _ types.NamespacedName, _ string) (*sources.Snapshot, error) {
+		registry.FetchWith(func(ctx context.Context, _ snapshots.Key, _ string) (*sources.Snapshot, error) {
 			fetches.Add(1)
 			<-release
 			return want, ctx.Err()

@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -67,11 +68,23 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 // sync puts the source's latest commit in force or, if that is refused, the last good one.
 func (r *reconciler) sync(ctx context.Context, fleet *v1alpha1.Fleet) (condition.State, error) {
-	source := client.ObjectKey{Namespace: fleet.Namespace, Name: fleet.Spec.SourceRef.Name}
+	source := snapshots.KeyOf(fleet.Namespace, fleet.Spec.SourceRef)
+	problem := r.Snapshots.Problem(source)
 	latest, fetched := r.Snapshots.Latest(source)
-	if !fetched {
+	switch {
+	case problem != nil && !fetched:
+		return *problem, nil
+	case !fetched:
 		return r.waitingFor(ctx, source)
 	}
+	state, err := r.syncTo(ctx, fleet, source, latest)
+	if problem != nil {
+		state = *problem
+	}
+	return state, err
+}
+
+func (r *reconciler) syncTo(ctx context.Context, fleet *v1alpha1.Fleet, source snapshots.Key, latest *sources.Snapshot) (condition.State, error) {
 	fleet.Status.LastAttemptedRevision = latest.Revision()
 	objects, err := r.enforce(ctx, fleet, latest, false)
 	if err == nil {
@@ -105,14 +118,18 @@ func (r *reconciler) enforce(ctx context.Context, fleet *v1alpha1.Fleet, snapsho
 	if err != nil {
 		return 0, err
 	}
-	r.Pins.Pin(key, &commits.Commit{FleetUID: fleet.UID, Source: fleet.Spec.SourceRef.Name, Snapshot: snapshot, Superseded: superseded, Stamps: stamps})
+	r.Pins.Pin(key, &commits.Commit{FleetUID: fleet.UID, Source: fleet.Spec.SourceRef, Snapshot: snapshot, Superseded: superseded, Stamps: stamps})
 	fleet.Status.LastAcceptedRevision = snapshot.Revision()
 	return len(stamps), prune(ctx, r.client, fleet, stamps)
 }
 
-func (r *reconciler) waitingFor(ctx context.Context, source client.ObjectKey) (condition.State, error) {
+func (r *reconciler) waitingFor(ctx context.Context, source snapshots.Key) (condition.State, error) {
+	if source.Kind != sourcev1.GitRepositoryKind { // its CRD may be missing, so it cannot be read from the cache
+		_, state := r.Snapshots.Current(source)
+		return *cmp.Or(state, &condition.State{Phase: condition.Unknown, Reason: "WaitingForSource"}), nil
+	}
 	var repository sourcev1.GitRepository
-	err := r.client.Get(ctx, source, &repository)
+	err := r.client.Get(ctx, source.Object(), &repository)
 	if apierrors.IsNotFound(err) {
 		return condition.Stalled.Because("SourceNotFound", "GitRepository %s does not exist: create it, or correct spec.sourceRef", source.Name), nil
 	}

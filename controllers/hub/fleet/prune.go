@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,7 +16,7 @@ import (
 // the Fleet itself and its source: without them no later commit could mend it.
 func prune(ctx context.Context, c client.Client, fleet *v1alpha1.Fleet, keep map[commits.Key]commits.Stamp) error {
 	itself := commits.Key{Kind: "Fleet", Name: fleet.Name}
-	itsSource := commits.Key{Kind: sourcev1.GitRepositoryKind, Name: fleet.Spec.SourceRef.Name}
+	itsSource := commits.Key{Kind: fleet.Spec.SourceRef.Kind, Name: fleet.Spec.SourceRef.Name}
 	labelled := client.MatchingLabels{v1alpha1.LabelFleet: fleet.Name, v1alpha1.LabelFleetNamespace: fleet.Namespace}
 	var failures []error
 	for name, kind := range managedKinds {

@@ -15,6 +15,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/commits"
+	"pennant.dev/pennant/internal/snapshots"
 	"pennant.dev/pennant/internal/status"
 )
 
@@ -25,20 +26,20 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		client:  mgr.GetClient(),
 		status:  status.Writer{Client: mgr.GetClient(), Events: mgr.GetEventRecorder("pennant-fleet")},
 	}
-	readersOf := func(ctx context.Context, repository client.ObjectKey) (requests []ctrl.Request) {
+	readersOf := func(ctx context.Context, repository snapshots.Key) (requests []ctrl.Request) {
 		var fleets v1alpha1.FleetList
 		if err := mgr.GetCache().List(ctx, &fleets, client.InNamespace(repository.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 			mgr.GetLogger().Error(err, "cannot list Fleets")
 		}
 		for i := range fleets.Items {
-			if fleets.Items[i].Spec.SourceRef.Name == repository.Name {
+			if fleets.Items[i].Spec.SourceRef == repository.SourceReference {
 				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&fleets.Items[i])})
 			}
 		}
 		return requests
 	}
 	fetches := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-		options.Snapshots.Subscribe(func(repository client.ObjectKey) {
+		options.Snapshots.Subscribe(func(repository snapshots.Key) {
 			for _, request := range readersOf(ctx, repository) {
 				queue.Add(request)
 			}
@@ -51,7 +52,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
 		WatchesRawSource(fetches).
 		Watches(&sourcev1.GitRepository{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, repository client.Object) []ctrl.Request {
-			return readersOf(ctx, client.ObjectKeyFromObject(repository))
+			return readersOf(ctx, snapshots.GitKey(client.ObjectKeyFromObject(repository)))
 		}))
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	for _, kind := range managedKinds {

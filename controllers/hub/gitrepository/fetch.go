@@ -5,10 +5,10 @@ import (
 	"time"
 
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/internal/snapshots"
 	"pennant.dev/pennant/sources"
 	"pennant.dev/pennant/sources/git"
 )
@@ -38,15 +38,15 @@ func (r *reconciler) fetch(ctx context.Context, repo *sourcev1.GitRepository, st
 
 // suspended returns the snapshot that is held or, after a restart, the one that status records.
 func (r *reconciler) suspended(ctx context.Context, repo *sourcev1.GitRepository, state *state) (*sources.Snapshot, error) {
-	if snapshot, held := r.registry.Latest(client.ObjectKeyFromObject(repo)); held || repo.Status.Artifact == nil {
+	if snapshot, held := r.registry.Latest(snapshots.GitKey(client.ObjectKeyFromObject(repo))); held || repo.Status.Artifact == nil {
 		return snapshot, nil
 	}
 	return r.fetchRecorded(ctx, repo, &state.repository, repo.Status.Artifact.Revision)
 }
 
 // fetchRevision serves the registry's At.
-func (r *reconciler) fetchRevision(ctx context.Context, key types.NamespacedName, revision string) (*sources.Snapshot, error) {
-	repo := &sourcev1.GitRepository{}
+func (r *reconciler) fetchRevision(ctx context.Context, source snapshots.Key, revision string) (*sources.Snapshot, error) {
+	key, repo := source.Object(), &sourcev1.GitRepository{}
 	getCtx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
 	if err := r.client.Get(getCtx, key, repo); err != nil {

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/internal/sandbox/gitserver"
+	"pennant.dev/pennant/internal/snapshots"
 	"pennant.dev/pennant/internal/testcluster"
 )
 
@@ -85,6 +86,8 @@ func (f *fixture) commit(content string) string {
 	return "main@sha1:" + f.git("rev-parse", "HEAD")
 }
 
+func (f *fixture) source(name string) snapshots.Key { return snapshots.GitKey(f.key(name)) }
+
 func (f *fixture) key(name string) types.NamespacedName {
 	return types.NamespacedName{Namespace: f.namespace, Name: name}
 }
@@ -148,7 +151,7 @@ func (f *fixture) until(what string, condition func() bool) {
 
 // latest returns the revision that the registry holds, or "".
 func (f *fixture) latest(name string) string {
-	if snapshot, held := f.registry.Latest(f.key(name)); held {
+	if snapshot, held := f.registry.Latest(f.source(name)); held {
 		return snapshot.Revision()
 	}
 	return ""

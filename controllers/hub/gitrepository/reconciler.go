@@ -57,7 +57,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, ctx.Err()
 	}
 	if snapshot != nil {
-		r.registry.Publish(req.NamespacedName, snapshot)
+		r.registry.Publish(snapshots.GitKey(req.NamespacedName), snapshot)
 	}
 	if err := r.report(ctx, repo, snapshot, fetchErr); err != nil {
 		return ctrl.Result{}, fmt.Errorf("writing status: %w", err)
@@ -84,7 +84,7 @@ func (r *reconciler) report(ctx context.Context, repo *sourcev1.GitRepository, s
 
 func (r *reconciler) forget(key types.NamespacedName) {
 	r.states.forget(key)
-	r.registry.Forget(key)
+	r.registry.Forget(snapshots.GitKey(key))
 	if r.opts.Webhook != nil {
 		r.opts.Webhook.Forget(key)
 	}

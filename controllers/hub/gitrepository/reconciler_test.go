@@ -13,7 +13,8 @@ import (
 	"github.com/fluxcd/pkg/runtime/conditions"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+
+	"pennant.dev/pennant/internal/snapshots"
 )
 
 const succeeded = meta.SucceededReason
@@ -24,7 +25,7 @@ func TestPollingFindsCommitsAndWritesNothingOtherwise(t *testing.T) {
 	f.await("repo", succeeded, f.first)
 	second := f.commit("second")
 	repo := f.await("repo", succeeded, second)
-	snapshot, _ := f.registry.Latest(f.key("repo"))
+	snapshot, _ := f.registry.Latest(f.source("repo"))
 	if a := repo.Status.Artifact; a.Digest != snapshot.Digest() || *a.Size != 6 || a.URL != "" || len(repo.Status.Conditions) != 1 {
 		t.Errorf("artifact %+v, conditions %+v", a, repo.Status.Conditions)
 	}
@@ -45,7 +46,7 @@ func TestPollingFindsCommitsAndWritesNothingOtherwise(t *testing.T) {
 func TestSubscribersHearBeforeStatusIsWritten(t *testing.T) {
 	f := newFixture(t)
 	writesSeen := make(chan int64, 1)
-	f.registry.Subscribe(func(types.NamespacedName) { writesSeen <- f.writes.Load() })
+	f.registry.Subscribe(func(snapshots.Key) { writesSeen <- f.writes.Load() })
 	f.create("repo", spec{})
 	f.await("repo", succeeded, f.first)
 	if writes := <-writesSeen; writes != 0 {
@@ -101,7 +102,7 @@ func TestSuspendedSourceKeepsItsRevisionThroughARestart(t *testing.T) {
 
 	f.restart()
 	f.until("the recorded revision is back", func() bool { return f.latest("repo") == f.first })
-	if snapshot, _ := f.registry.Latest(f.key("repo")); snapshot.Digest() != digest {
+	if snapshot, _ := f.registry.Latest(f.source("repo")); snapshot.Digest() != digest {
 		t.Error("an edit made during the suspension took effect")
 	}
 	f.patch("repo", `{"spec":{"suspend":false}}`)
@@ -122,14 +123,14 @@ func TestEarlierRevisionIsFetchedOnceWithTheSourcesCredentials(t *testing.T) {
 	f.putSecret("git", "bearerToken", "right")
 	f.await("repo", succeeded, second)
 
-	old, err := f.registry.At(t.Context(), f.key("repo"), f.first)
+	old, err := f.registry.At(t.Context(), f.source("repo"), f.first)
 	must(t, err)
 	if content, _ := old.ReadFile("f"); string(content) != "first" || old.Revision() != f.first || f.latest("repo") != second {
 		t.Errorf("got %q at %s, and the latest is %s", content, old.Revision(), f.latest("repo"))
 	}
 	requests := f.requests.Load()
 	for _, revision := range []string{f.first, second} {
-		_, err := f.registry.At(t.Context(), f.key("repo"), revision)
+		_, err := f.registry.At(t.Context(), f.source("repo"), revision)
 		must(t, err)
 	}
 	if f.requests.Load() != requests {
@@ -138,7 +139,7 @@ func TestEarlierRevisionIsFetchedOnceWithTheSourcesCredentials(t *testing.T) {
 
 	must(t, admin.Delete(t.Context(), &sourcev1.GitRepository{ObjectMeta: f.meta("repo")}))
 	f.until("it is forgotten", func() bool { return f.latest("repo") == "" })
-	if _, err := f.registry.At(t.Context(), f.key("repo"), f.first); err == nil {
+	if _, err := f.registry.At(t.Context(), f.source("repo"), f.first); err == nil {
 		t.Error("a deleted source still serves revisions")
 	}
 }

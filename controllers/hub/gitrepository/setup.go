@@ -40,6 +40,7 @@ func Setup(mgr ctrl.Manager, registry *snapshots.Registry, opts Options) error {
 	r := &reconciler{client: mgr.GetClient(), registry: registry, opts: opts, states: newStates()}
 	pushes := &pushes{client: r.client, states: r.states}
 	registry.FetchWith(r.fetchRevision)
+	registry.WithoutFlux()
 	if opts.Webhook != nil {
 		opts.Webhook.DeliverTo(pushes.receive)
 	}

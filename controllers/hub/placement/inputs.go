@@ -11,6 +11,7 @@ import (
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/index"
 	"pennant.dev/pennant/internal/selection"
+	"pennant.dev/pennant/internal/snapshots"
 	"pennant.dev/pennant/sources"
 )
 
@@ -107,14 +108,11 @@ func (r *reconciler) findSnapshot(in *inputs) {
 	ref := in.placement.Spec.SourceRef
 	switch {
 	case in.obstacle != nil || in.deleting():
-	case in.commit != nil && (ref == nil || ref.Name == in.commit.Source):
+	case in.commit != nil && (ref == nil || *ref == in.commit.Source):
 		in.snapshot = in.commit.Snapshot
 	case ref == nil:
 		in.block(condition.Stalled.Because("NoSource", "No Fleet manages this Placement, so it needs spec.sourceRef"))
 	default:
-		var fetched bool
-		if in.snapshot, fetched = r.Snapshots.Latest(client.ObjectKey{Namespace: in.key.Namespace, Name: ref.Name}); !fetched {
-			in.block(condition.Unknown.Because("WaitingForSource", "GitRepository %s does not exist, or has not been fetched yet", ref.Name))
-		}
+		in.snapshot, in.obstacle = r.Snapshots.Current(snapshots.KeyOf(in.key.Namespace, *ref))
 	}
 }

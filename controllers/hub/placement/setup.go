@@ -18,6 +18,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/index"
+	"pennant.dev/pennant/internal/snapshots"
 	"pennant.dev/pennant/internal/status"
 )
 
@@ -38,9 +39,9 @@ func Setup(mgr ctrl.Manager, options Options) error {
 			}
 		}
 		options.Pins.Subscribe(func() { wake(anyPlacement) })
-		options.Snapshots.Subscribe(func(source client.ObjectKey) {
+		options.Snapshots.Subscribe(func(source snapshots.Key) {
 			wake(func(p *v1alpha1.Placement) bool {
-				return p.Namespace == source.Namespace && p.Spec.SourceRef != nil && p.Spec.SourceRef.Name == source.Name
+				return p.Namespace == source.Namespace && p.Spec.SourceRef != nil && *p.Spec.SourceRef == source.SourceReference
 			})
 		})
 		return nil

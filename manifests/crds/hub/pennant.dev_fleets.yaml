@@ -69,9 +69,12 @@ spec:
                 description: SourceRef is the repository to read.
                 properties:
                   kind:
-                    description: Kind of the source.
+                    description: Kind of the source. OCIRepository and Bucket need
+                      Flux's source-controller on the hub.
                     enum:
                     - GitRepository
+                    - OCIRepository
+                    - Bucket
                     type: string
                   name:
                     description: Name of the source.

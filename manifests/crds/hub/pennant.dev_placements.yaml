@@ -390,9 +390,12 @@ spec:
                   commit of the Fleet that manages this Placement.
                 properties:
                   kind:
-                    description: Kind of the source.
+                    description: Kind of the source. OCIRepository and Bucket need
+                      Flux's source-controller on the hub.
                     enum:
                     - GitRepository
+                    - OCIRepository
+                    - Bucket
                     type: string
                   name:
                     description: Name of the source.
