@@ -1,0 +1,18 @@
+package renderer
+
+import (
+	"pennant.dev/pennant/internal/manifest"
+	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/substitute"
+)
+
+// BuildObject builds one object that comes from no source, so it needs no
+// Renderer. Errors start with origin.
+func BuildObject(origin string, object Object) (*Build, error) {
+	id := built.ID{APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
+	set, err := substitute.Compile([]built.Object{{ID: id, JSON: object.JSON, Place: manifest.Place{File: origin}}}, substitute.Namespace{})
+	if err != nil {
+		return nil, err
+	}
+	return &Build{shared: newObjectSet(export(set.Shared)), set: set}, nil
+}
