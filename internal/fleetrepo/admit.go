@@ -33,7 +33,7 @@ func admit(object manifest.Object, size int, namespace string) (*admitted, []fau
 	kind, allowed := kinds[object.Kind]
 	switch {
 	case !allowed:
-		return nil, []fault{faultf("kind", "a Fleet's folder holds only Placements, Projections, GitRepositories, Fleets, SpokeClusters and ClusterSets: "+
+		return nil, []fault{faultf("kind", "a Fleet's folder holds only Placements, Projections, ReplicatedResources, GitRepositories, Fleets, SpokeClusters and ClusterSets: "+
 			"keep workloads in another folder, and name that in a Placement's template.path")}
 	case object.APIVersion != kind.apiVersion:
 		return nil, []fault{faultf("apiVersion", "apiVersion must be %s", kind.apiVersion)}

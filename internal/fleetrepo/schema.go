@@ -35,6 +35,8 @@ var kinds = map[string]kind{
 	"SpokeCluster":  newKind(v1alpha1.GroupVersion.String(), "spokeclusters", false, manifests.HubCRDs),
 	"ClusterSet":    newKind(v1alpha1.GroupVersion.String(), "clustersets", false, manifests.HubCRDs),
 	"GitRepository": newKind("source.toolkit.fluxcd.io/v1", "gitrepositories", true, manifests.FluxCRDs),
+
+	"ReplicatedResource": newKind(v1alpha1.GroupVersion.String(), "replicatedresources", true, manifests.HubCRDs),
 }
 
 type kind struct {

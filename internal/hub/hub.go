@@ -24,6 +24,7 @@ import (
 	"pennant.dev/pennant/controllers/hub/gitrepository"
 	"pennant.dev/pennant/controllers/hub/placement"
 	"pennant.dev/pennant/controllers/hub/projection"
+	"pennant.dev/pennant/controllers/hub/replicatedresource"
 	"pennant.dev/pennant/controllers/hub/spokecluster"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/commits"
@@ -100,6 +101,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 		}),
 		clusterset.Setup(mgr),
 		spokecluster.Setup(mgr),
+		replicatedresource.Setup(mgr, replicatedresource.Options{Pins: pins}),
 		projection.Setup(mgr),
 		gateway.Setup(ctx, mgr, gateway.Options{
 			Address: options.GatewayAddress, TLS: tlsConfig, Verifier: verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,

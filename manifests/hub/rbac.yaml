@@ -7,10 +7,10 @@ kind: ClusterRole
 metadata: {name: pennant-hub}
 rules:
 - apiGroups: [pennant.dev]
-  resources: [bundles, clustersets, fleets, placements, projectedstatuses, projections, spokeclusters, spokeidentities]
+  resources: [bundles, clustersets, fleets, placements, projectedstatuses, projections, replicatedresources, spokeclusters, spokeidentities]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 - apiGroups: [pennant.dev]
-  resources: [bundles/status, clustersets/status, fleets/status, placements/status, projectedstatuses/status, projections/status, spokeclusters/status]
+  resources: [bundles/status, clustersets/status, fleets/status, placements/status, projectedstatuses/status, projections/status, replicatedresources/status, spokeclusters/status]
   verbs: [get, update, patch]
 # Some clusters ask for this of whoever sets an ownerReference with blockOwnerDeletion.
 - apiGroups: [pennant.dev]
@@ -72,5 +72,21 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: pennant-hub, namespace: pennant-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pennant-hub}
+subjects:
+- {kind: ServiceAccount, name: pennant-hub, namespace: pennant-system}
+---
+# Copies of a ReplicatedResource are read and written as its ServiceAccount. The hub has no rights of its own on them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: pennant-hub-replication, namespace: fleet}
+rules:
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get, impersonate]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: pennant-hub-replication, namespace: fleet}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pennant-hub-replication}
 subjects:
 - {kind: ServiceAccount, name: pennant-hub, namespace: pennant-system}

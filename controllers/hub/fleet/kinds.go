@@ -30,6 +30,9 @@ var managedKinds = map[string]managedKind{
 	"Projection": {
 		func() client.Object { return &v1alpha1.Projection{} }, func() client.ObjectList { return &v1alpha1.ProjectionList{} },
 	},
+	"ReplicatedResource": {
+		func() client.Object { return &v1alpha1.ReplicatedResource{} }, func() client.ObjectList { return &v1alpha1.ReplicatedResourceList{} },
+	},
 	"SpokeCluster": {
 		func() client.Object { return &v1alpha1.SpokeCluster{} }, func() client.ObjectList { return &v1alpha1.SpokeClusterList{} },
 	},
