@@ -30,7 +30,7 @@ func TestAMassWithdrawalWaitsForApproval(t *testing.T) {
 	hash := push(t, app("held", on(staging), "v1", "removalLimit: 1"))
 	awaitReason(t, "Placement", "held", "AwaitingApproval", "prod-eu, prod-us")
 	same()
-	check(t, mentions(pennant(t, "approve", "held"), "Approved", "prod-eu, prod-us"))
+	check(t, mentions(pennant(t, "approve", "held"), "approved", "prod-eu, prod-us"))
 	settle(t, hash)
 	check(t, absent[corev1.ConfigMap](prodEU, "held", "config"))
 	check(t, holds(staging, "held", "v1"))

@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,18 +17,8 @@ import (
 // suspend keeps the hub from mending a Placement's Bundles until resume.
 func suspend(t *testing.T, name string) (resume func()) {
 	t.Helper()
-	set := func(suspended bool) {
-		kubectl(t, hub, "patch", "placement", name, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"suspend":%t}}`, suspended))
-	}
-	set(true)
-	eventually(t, "the hub has seen the suspension", func() error {
-		found, err := readObserved("Placement", name)
-		if err == nil && found.Status.ObservedGeneration != found.Generation {
-			err = fmt.Errorf("it has observed generation %d of %d", found.Status.ObservedGeneration, found.Generation)
-		}
-		return err
-	})
-	return func() { set(false) }
+	pennant(t, "suspend", name)
+	return func() { pennant(t, "resume", name) }
 }
 
 func awaitRefusal(t *testing.T, placement, cluster, reason string) {

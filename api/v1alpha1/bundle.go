@@ -62,6 +62,14 @@ type BundleStatus struct {
 	// +optional
 	Revision string `json:"revision,omitempty"`
 
+	// HealthySequence is the highest sequence at which a Bundle has been Ready.
+	// +optional
+	HealthySequence int64 `json:"healthySequence,omitempty"`
+
+	// HealthySince is when it last became Ready.
+	// +optional
+	HealthySince *metav1.MicroTime `json:"healthySince,omitempty"`
+
 	// Objects counts its objects by health.
 	// +kubebuilder:default={}
 	// +optional

@@ -11,6 +11,10 @@ const (
 	ConditionJoined = "Joined"
 	// ConditionConnected is true while a SpokeCluster's agent holds a connection.
 	ConditionConnected = "Connected"
+	// ConditionSuspended is true while a Placement is suspended.
+	ConditionSuspended = "Suspended"
+	// ConditionWarnings is true when a template renders, but perhaps not as meant.
+	ConditionWarnings = "Warnings"
 	// ConditionTruncated is true when a size or count limit cut a projection short.
 	ConditionTruncated = "Truncated"
 	// ConditionDrifted is true on a Bundle and an AppliedBundle while objects

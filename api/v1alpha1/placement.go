@@ -29,6 +29,11 @@ type Placement struct {
 	Status PlacementStatus `json:"status,omitzero"`
 }
 
+// Suspended reports whether the spec or the annotation pennant.dev/suspend freezes it.
+func (p *Placement) Suspended() bool {
+	return p.Spec.Suspend || p.Annotations[AnnotationSuspend] == "true"
+}
+
 // PlacementSpec says what goes to which clusters.
 type PlacementSpec struct {
 	// SourceRef is the repository that holds the template. If omitted, it is the
@@ -58,6 +63,19 @@ type PlacementSpec struct {
 	// +kubebuilder:validation:MaxItems=256
 	// +optional
 	Overrides []Override `json:"overrides,omitempty"`
+
+	// DependsOn names Placements that must be Ready on the same cluster, at their
+	// current content, before this one changes there.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	DependsOn []LocalReference `json:"dependsOn,omitempty"`
+
+	// Rollout takes changes through the fleet in stages. If omitted, they go
+	// everywhere at once, with no timeout.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
 
 	// HealthChecks replace the built-in health rules for some kinds.
 	// +listType=map
@@ -210,6 +228,10 @@ type PlacementStatus struct {
 	// +kubebuilder:validation:MaxItems=10
 	// +optional
 	Problems []ClusterProblem `json:"problems,omitempty"`
+
+	// Rollout is where the latest change stands.
+	// +optional
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
 
 	// PendingApproval is set while a change waits for an Approval.
 	// +optional

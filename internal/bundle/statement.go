@@ -57,6 +57,25 @@ type Statement struct {
 	// Handovers name what must not be pruned yet. The hub signs the same content
 	// again without one when its heir has its own bundle, or no longer wants it.
 	Handovers []Handover `json:"handovers,omitempty"`
+
+	History History `json:"history,omitzero"`
+}
+
+// History is the hub's own record of how a cluster came by its content. It is
+// signed with it, so that a crash cannot part the two. Agents do not read it.
+type History struct {
+	// Since is the sequence, and Time the Unix milliseconds, at which this content was delivered.
+	Since int64 `json:"since,omitempty"`
+	Time  int64 `json:"time,omitempty"`
+	// Rollout is the ID of the rollout that delivered it, and Attempt its retry.
+	Rollout string `json:"rollout,omitempty"`
+	Attempt string `json:"attempt,omitempty"`
+	// Fallback is the digest, in the store, of the envelope of the last healthy content before it.
+	Fallback string `json:"fallback,omitempty"`
+	// Rejected is the ID of the content that a rollback replaced with this.
+	Rejected string `json:"rejected,omitempty"`
+	// EncryptedTo identifies the key that its Secrets are encrypted to.
+	EncryptedTo string `json:"encryptedTo,omitempty"`
 }
 
 // Handover keeps objects that have left a Placement in place for another.

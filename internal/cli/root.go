@@ -33,6 +33,10 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newWaitCommand(),
 		newApproveCommand(),
+		newRollbackCommand(),
+		newRetryCommand(),
+		newSuspendCommand(),
+		newResumeCommand(),
 		newSandboxCommand(),
 	)
 	return root

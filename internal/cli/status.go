@@ -40,7 +40,8 @@ type objectLine struct {
 
 type placementLine struct {
 	objectLine
-	Clusters v1alpha1.ClusterCounts `json:"clusters"`
+	Clusters v1alpha1.ClusterCounts  `json:"clusters"`
+	Rollout  *v1alpha1.RolloutStatus `json:"rollout,omitempty"`
 }
 
 func newStatusCommand() *cobra.Command {
@@ -143,7 +144,7 @@ func summarize(namespace *overview.Namespace, clusters []v1alpha1.SpokeCluster) 
 		report.Fleets = append(report.Fleets, line("Fleet", fleet.Name, fleet.Status.LastAcceptedRevision))
 	}
 	for _, p := range namespace.Placements {
-		report.Placements = append(report.Placements, placementLine{line("Placement", p.Name, p.Status.LastAttemptedRevision), p.Status.Clusters})
+		report.Placements = append(report.Placements, placementLine{line("Placement", p.Name, p.Status.LastAttemptedRevision), p.Status.Clusters, p.Status.Rollout})
 	}
 	report.Clusters.Offline = []string{}
 	for i := range clusters {

@@ -60,6 +60,14 @@ func printStatus(out io.Writer, report *statusReport, wide bool) error {
 		row(p.Name, p.Reason, fmt.Sprintf("%d/%d", p.Clusters.Ready, p.Clusters.Selected), fmt.Sprint(p.Clusters.Failed),
 			fmt.Sprint(p.Clusters.Unknown), overview.Short(p.Revision), p.Message)
 	}
+	if p := report.Placements[0]; len(report.Placements) == 1 && p.Rollout != nil && len(p.Rollout.Stages) > 0 {
+		fmt.Fprintln(w)
+		row("STAGE", "PHASE", "UPDATED", "READY", "FAILED", "OFFLINE")
+		for _, stage := range p.Rollout.Stages {
+			n := stage.Clusters
+			row(stage.Name, string(stage.Phase), fmt.Sprintf("%d/%d", n.Updated, n.Selected), fmt.Sprint(n.Ready), fmt.Sprint(n.Failed), fmt.Sprint(n.Unknown))
+		}
+	}
 	if len(report.Deliveries) > 0 {
 		fmt.Fprintln(w)
 		row("CLUSTER", "PLACEMENT", "STATE", "CONTENT FROM", "MESSAGE")

@@ -24,6 +24,9 @@ import (
 // Fleet of the same name.
 const AnnotationFleetUID = "pennant.dev/fleet-uid"
 
+// FieldManager is the name under which Fleets apply their objects.
+const FieldManager = "pennant-fleet"
+
 // Owner identifies the Fleet that manages an object.
 type Owner struct {
 	types.NamespacedName

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -58,6 +59,10 @@ func recordReport(b *v1alpha1.Bundle, report *wire.BundleReport) {
 		state.Phase = condition.Reconciling
 	case wire.BundleReport_STATE_FAILED, wire.BundleReport_STATE_REFUSED:
 		state.Phase = condition.Stalled
+	}
+	if was, _ := condition.Read(b.Status.Conditions, b.Generation); state.Phase == condition.Ready &&
+		(was.Phase != condition.Ready || b.Status.HealthySequence != report.GetSequence()) {
+		b.Status.HealthySequence, b.Status.HealthySince = report.GetSequence(), new(metav1.NowMicro())
 	}
 	state.Write(&b.Status.Observed, b.Generation)
 	condition.SetIf(&b.Status.Observed, v1alpha1.ConditionDrifted, report.GetDriftReason() != "",

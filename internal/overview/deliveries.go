@@ -3,6 +3,7 @@ package overview
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,25 +69,50 @@ func explain(placement *v1alpha1.Placement, cluster *v1alpha1.SpokeCluster, sele
 	switch {
 	case !selected && b == nil:
 		return ReasonNotSelected, selector.WhyNot(cluster)
-	case !selected && placement.Status.PendingApproval != nil:
+	case !selected && placement.Status.PendingApproval != nil && placement.Status.PendingApproval.Gate == v1alpha1.GateRemoval:
 		return rollout.ReasonAwaitingApproval, "It keeps running until its withdrawal is approved. " + selector.WhyNot(cluster)
 	case !selected:
 		return rollout.ReasonWithdrawing, selector.WhyNot(cluster)
+	case b == nil && placement.Spec.Scheduling != nil:
+		return ReasonNotSelected, fmt.Sprintf("It is eligible, but spec.scheduling has not chosen it (count: %d)", placement.Spec.Scheduling.Count)
 	case !condition.Connected(cluster):
 		connection, _ := condition.Read(cluster.Status.Conditions, cluster.Generation)
 		return cmp.Or(connection.Reason, rollout.ReasonNotJoined), connection.Message
 	case b == nil:
-		return v1alpha1.ReasonProgressing, "Nothing has been signed yet. " + overall.Message
+		return cmp.Or(overall.Reason, v1alpha1.ReasonProgressing), "Nothing has been signed for it yet. " + overall.Message
 	}
 	reported, current := condition.Read(b.Status.Conditions, b.Generation)
 	if !current {
 		return v1alpha1.ReasonProgressing, "Waiting for the agent"
 	}
-	if problems := placement.Status.Problems; reported.Phase == condition.Ready && overall.Phase == condition.Stalled && len(problems) < int(placement.Status.Clusters.Failed) {
-		// The Placement's sample is full, so this cluster may be one that failed to render.
-		return reported.Reason, reported.Message + " (at its last signed content; run pennant render to see whether newer content fails here)"
+	if reported.Phase == condition.Ready {
+		return explainHealthy(placement, cluster, b, reported)
 	}
 	return reported.Reason, reported.Message
+}
+
+// explainHealthy is for a cluster that is healthy at its Bundle, and not among the
+// Placement's problems. If that sample is full, newer content may yet be waiting for it.
+func explainHealthy(placement *v1alpha1.Placement, cluster *v1alpha1.SpokeCluster, b *v1alpha1.Bundle, reported condition.State) (state, message string) {
+	counts, progress := placement.Status.Clusters, placement.Status.Rollout
+	statement, _ := bundle.Peek(b.Spec.Envelope)
+	allNamed := int(counts.Selected-counts.Ready-counts.Unknown) <= len(placement.Status.Problems)
+	switch {
+	case statement.History.Rejected != "":
+		return rollout.ReasonRolledBack, "It is healthy again at its earlier content"
+	case allNamed || progress == nil || (statement.History.Rollout == progress.ID && statement.Revision == placement.Status.LastAttemptedRevision):
+		return reported.Reason, reported.Message
+	case cluster.Spec.Suspend:
+		return v1alpha1.ReasonSuspended, "The cluster is suspended"
+	}
+	strategy, _ := rollout.Compile(placement.Spec.Rollout)
+	for _, stage := range progress.Stages {
+		if strategy != nil && stage.Name == strategy.Stages[strategy.StageOf(cluster.Labels)].Name && stage.Phase != v1alpha1.StagePassed {
+			return rollout.ReasonWaitingForStage, fmt.Sprintf("It is healthy at its last content; any change for it waits for its stage %s, which is %s", stage.Name, stage.Phase)
+		}
+	}
+	overall, _ := condition.Read(placement.Status.Conditions, placement.Generation)
+	return reported.Reason, reported.Message + " at its last content; newer content may be waiting. " + overall.Message
 }
 
 // Withdrawals returns a Step for each withdrawal of a deleted Placement that a

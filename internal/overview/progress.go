@@ -50,6 +50,9 @@ func (n *Namespace) Progress() []Step {
 	for i := range n.Placements {
 		placement := &n.Placements[i]
 		state, current := condition.Read(placement.Status.Conditions, placement.Generation)
+		if stages := Stages(placement.Status.Rollout); stages != "" {
+			state.Message += " [" + stages + "]"
+		}
 		add("Placement", placement.Name, state, current && (state.Phase == condition.Unknown || fluxsource.Undelivered(state) || n.caughtUp(placement)))
 	}
 	return steps

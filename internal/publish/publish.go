@@ -2,9 +2,12 @@
 package publish
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"sync"
 
@@ -19,14 +22,16 @@ import (
 // Store is the bundle store.
 type Store interface {
 	Put(blob []byte) error
+	Get(digest string) ([]byte, error)
 	Intact(digest string) (bool, error)
 }
 
 // ContentID returns the ID of what a cluster would be sent, or an error if that
-// is over a bundle's limits.
-func ContentID(key []byte, content plan.Content, cluster v1alpha1.SpokeIdentitySpec) (string, error) {
+// is over a bundle's limits. It covers the cluster's name, so that one spoke cannot
+// tell from it what another holds.
+func ContentID(key []byte, content plan.Content, cluster string) (string, error) {
 	mac := hmac.New(sha256.New, key)
-	fmt.Fprintf(mac, "%q\n", []string{cluster.ClusterUID, cluster.EncryptionKey, content.DefaultNamespace, content.Shared.Digest})
+	fmt.Fprintf(mac, "%q\n", []string{cluster, content.DefaultNamespace, content.Shared.Digest})
 	fmt.Fprintf(mac, "%#v\n", content.Policy)
 	size := 0
 	for _, object := range content.Shared.Objects {
@@ -83,7 +88,7 @@ func (b *Batch) plainLayers(content plan.Content) ([]bundle.Layer, error) {
 func (b *Batch) Mend(statement bundle.Statement, content plan.Content) (bool, error) {
 	var rebuilt []bundle.Layer
 	for _, layer := range statement.Layers {
-		intact, err := b.intact.get(layer.Digest, func() (bool, error) { return b.store.Intact(layer.Digest) })
+		intact, err := b.isIntact(layer)
 		if err != nil {
 			return false, err
 		}
@@ -97,6 +102,44 @@ func (b *Batch) Mend(statement bundle.Statement, content plan.Content) (bool, er
 		}
 	}
 	return true, nil
+}
+
+// KeyID identifies the key that a statement's layers are encrypted to; it is empty if none is.
+func KeyID(layers []bundle.Layer, cluster v1alpha1.SpokeIdentitySpec) string {
+	if !slices.ContainsFunc(layers, func(layer bundle.Layer) bool { return layer.Encrypted }) {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(cluster.EncryptionKey)))
+}
+
+// Keep stores an envelope to fall back on, and returns its digest.
+func (b *Batch) Keep(envelope string) (string, error) {
+	return bundle.Digest([]byte(envelope)), b.store.Put([]byte(envelope))
+}
+
+// ErrLost is Recall's error if the store no longer has all of it.
+var ErrLost = errors.New("its last healthy content is no longer in the bundle store: revert the commit instead")
+
+// Recall returns the statement of a kept envelope, if its layers are still whole.
+// The digest comes from a verified statement, so it vouches for the envelope.
+func (b *Batch) Recall(digest string) (bundle.Statement, error) {
+	envelope, err := b.store.Get(digest)
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && bundle.Digest(envelope) != digest) {
+		return bundle.Statement{}, ErrLost
+	} else if err != nil {
+		return bundle.Statement{}, err
+	}
+	statement, err := bundle.Peek(string(envelope))
+	for _, layer := range statement.Layers {
+		if intact, err := b.isIntact(layer); !intact {
+			return bundle.Statement{}, cmp.Or(err, ErrLost)
+		}
+	}
+	return statement, err
+}
+
+func (b *Batch) isIntact(layer bundle.Layer) (bool, error) {
+	return b.intact.get(layer.Digest, func() (bool, error) { return b.store.Intact(layer.Digest) })
 }
 
 func (b *Batch) put(objects [][]byte, recipient age.Recipient) ([]bundle.Layer, error) {

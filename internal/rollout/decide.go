@@ -1,97 +1,54 @@
-// Package rollout decides, for one Placement, what to sign for which cluster. It
-// does no I/O, so that every rule about deleting can be tested by simulation.
 package rollout
 
 import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 )
 
-// Placement is all that the decision reads.
-type Placement struct {
-	UID string
-	// Deleting is true if someone deleted it on purpose.
-	Deleting bool
-	// Frozen signs nothing: it is suspended or gone, or its inputs are not known.
-	Frozen bool
-	// Orphan leaves objects running on the clusters that it leaves.
-	Orphan       bool
-	RemovalLimit int
-	// Approved holds the plan digests of its Approvals for the removal gate.
-	Approved []string
-	// Clusters, sorted by name, are those that it selects or has a Bundle for.
-	Clusters []Cluster
-}
-
-// Cluster is one cluster, as one Placement sees it.
-type Cluster struct {
-	Name string
-	// Attached is true if it has a SpokeCluster, and Joined if it has an identity.
-	Attached, Joined bool
-	Connected        bool
-	Suspended        bool
-	Selected         bool
-	// ContentID is what it should run. It is empty, with Unrendered saying why,
-	// if that could not be rendered.
-	ContentID  string
-	Unrendered *Problem
-	// Issued is nil if it has no Bundle.
-	Issued *Issued
-}
-
-// Problem is why a cluster is not ready.
-type Problem struct{ Reason, Message string }
-
-// Issued is a cluster's Bundle.
-type Issued struct {
-	// Action is empty if the envelope is not one that this hub signed for it.
-	Action    bundle.Action
-	ContentID string
-	Sequence  int64
-	// Unusable is true if the agent cannot accept it until it is signed anew.
-	Unusable bool
-	// Report is nil until the agent has reported on this very envelope.
-	Report *Report
-}
-
-// Report is an agent's word on a Bundle.
-type Report struct {
-	Problem
-	Accepted, Ready, Failed bool
-}
-
-func (i *Issued) removes() bool {
-	return i != nil && (i.Action == bundle.Withdraw || i.Action == bundle.Orphan)
-}
-
 // Decision lists clusters by what to do for them.
 type Decision struct {
-	// Deliver gets the current content.
-	Deliver []string
+	// Deliver gets the current content, and Resign the same content in a new statement.
+	Deliver, Resign []string
+	// RollBack gets its last healthy content.
+	RollBack []string
 	// Remove gets a withdrawal, or with Orphan a release.
 	Remove []string
 	// Forget has its Bundle deleted, which changes nothing on the cluster.
 	Forget []string
 	// Held would get a withdrawal, once Approval is given.
-	Held     []string
-	Approval *v1alpha1.PendingApproval
+	Held []string
 	// Suspended would get a withdrawal, were the cluster or the Placement not frozen.
 	Suspended []string
+	// Approval is the gate that waits: the removal's if there are Held clusters, or else a stage's.
+	Approval *v1alpha1.PendingApproval
+
+	// Rollout is to be recorded, and given to the next decision as Previous.
+	Rollout *v1alpha1.RolloutStatus
+	// WakeAt is when time alone changes the decision; zero if it cannot.
+	WakeAt time.Time
+	// notes say why clusters are kept waiting, or count as failed.
+	waiting, failed map[string]Problem
 }
 
 // Decide returns the next steps. Nothing but a cluster that is present and not
 // selected, or a deletion, leads to a withdrawal: never an absence or a failure.
 func Decide(p Placement) Decision {
-	var d Decision
-	var leaving []Cluster
+	d := Decision{Rollout: p.Previous}
+	var selected, leaving []Cluster
 	for _, c := range p.Clusters {
+		if c.Selected && !p.Deleting {
+			selected = append(selected, c)
+		}
 		switch nextStep(p, c) {
-		case deliver:
-			d.Deliver = append(d.Deliver, c.Name)
+		case resign:
+			d.Resign = append(d.Resign, c.Name)
 		case resignRemoval:
 			d.Remove = append(d.Remove, c.Name)
 		case forget:
@@ -102,9 +59,17 @@ func Decide(p Placement) Decision {
 			leaving = append(leaving, c)
 		}
 	}
+	if !p.Frozen && !p.Deleting && !p.Gone {
+		d.rollOut(p, selected)
+	}
+	d.Resign = without(d.Resign, d.RollBack)
+	d.Forget = without(d.Forget, d.Deliver)
+
 	into := &d.Remove
-	if digest := planDigest(p, leaving); needsApproval(p, len(leaving)) && !slices.Contains(p.Approved, digest) {
-		into, d.Approval = &d.Held, &v1alpha1.PendingApproval{Gate: v1alpha1.GateRemoval, PlanDigest: digest}
+	gate := v1alpha1.PendingApproval{Gate: v1alpha1.GateRemoval, PlanDigest: removalDigest(p, leaving)}
+	shrinksToNone := !p.Deleting && len(selected) == 0
+	if len(leaving) > 0 && !p.Orphan && (len(leaving) > p.RemovalLimit || shrinksToNone) && !slices.Contains(p.Approved, gate) {
+		into, d.Approval = &d.Held, &gate
 	}
 	for _, c := range leaving {
 		*into = append(*into, c.Name)
@@ -112,11 +77,23 @@ func Decide(p Placement) Decision {
 	return d
 }
 
+func without(names, others []string) []string {
+	if len(names) == 0 {
+		return names
+	}
+	drop := sets.New(others...)
+	if names = slices.DeleteFunc(names, drop.Has); len(names) == 0 {
+		return nil
+	}
+	return names
+}
+
+// step is what a cluster needs apart from new content.
 type step int
 
 const (
 	keep step = iota
-	deliver
+	resign
 	leave
 	leaveLater
 	resignRemoval
@@ -128,19 +105,19 @@ func nextStep(p Placement, c Cluster) step {
 	frozen := p.Frozen || c.Suspended
 	issued := c.Issued
 	switch {
-	case issued != nil && !c.Joined:
-		return forget // it has left, and keeps what it runs
-	case issued.removes() && issued.Report != nil && issued.Report.Ready && (!wanted || frozen):
-		return forget
-	case !c.Attached && issued != nil && !issued.removes() && p.Deleting && !p.Frozen:
-		return forget // a detached cluster keeps what it runs
-	case !c.Attached || !c.Joined:
+	case issued == nil:
 		return keep
-	case wanted && issued.removes() && (frozen || c.ContentID == ""):
-		return forget // call the withdrawal off, though nothing can replace it yet
-	case wanted && !frozen && c.ContentID != "" && (issued == nil || issued.Unusable || issued.ContentID != c.ContentID):
-		return deliver
-	case wanted || issued == nil:
+	case !c.Joined:
+		return forget // it has left, and keeps what it runs
+	case issued.removes() && (wanted || issued.ready()):
+		return forget // it is done, or is called off even if nothing can replace it yet
+	case !c.Attached && !issued.removes() && p.Deleting && !p.Frozen:
+		return forget // a detached cluster keeps what it runs
+	case !c.Attached:
+		return keep
+	case wanted && !frozen && c.Current() && !p.due(c) && (issued.Unusable || issued.History.Rejected != ""):
+		return resign
+	case wanted, p.Gone && !issued.removes():
 		return keep
 	case !issued.removes() && frozen:
 		return leaveLater
@@ -152,21 +129,17 @@ func nextStep(p Placement, c Cluster) step {
 	return keep
 }
 
-func needsApproval(p Placement, leaving int) bool {
-	if p.Orphan || leaving == 0 {
-		return false
-	}
-	shrinksToNone := !p.Deleting && !slices.ContainsFunc(p.Clusters, func(c Cluster) bool { return c.Selected })
-	return leaving > p.RemovalLimit || shrinksToNone
+// removalDigest covers when each cluster got its content, so that an Approval
+// cannot serve again once those clusters have had the Placement back.
+func removalDigest(p Placement, leaving []Cluster) string {
+	return digest(p.UID+fmt.Sprint(p.Deleting), leaving, func(c Cluster) string { return fmt.Sprint(c.Issued.Sequence) })
 }
 
-// planDigest covers each Bundle's sequence, so that an Approval cannot serve
-// again once those clusters have had the Placement back.
-func planDigest(p Placement, leaving []Cluster) string {
+func digest(prefix string, clusters []Cluster, describe func(Cluster) string) string {
 	sum := sha256.New()
-	fmt.Fprintln(sum, p.UID, p.Deleting)
-	for _, c := range leaving {
-		fmt.Fprintln(sum, c.Name, c.Issued.Sequence)
+	fmt.Fprintf(sum, "%q\n", prefix)
+	for _, c := range clusters {
+		fmt.Fprintln(sum, c.Name, describe(c))
 	}
 	return fmt.Sprintf("sha256:%x", sum.Sum(nil))
 }

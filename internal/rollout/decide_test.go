@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"testing"
 
+	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 )
 
@@ -42,7 +43,7 @@ func TestDecideForOneCluster(t *testing.T) {
 		"also to an offline cluster":              {cluster: running("a", outdated, offline), want: Decision{Deliver: a}},
 		"but not to a suspended one":              {cluster: running("a", outdated, paused)},
 		"nor while frozen":                        {placement: Placement{Frozen: true}, cluster: running("a", outdated)},
-		"an unusable Bundle is signed anew":       {cluster: running("a", func(c *Cluster) { c.Issued.Unusable = true }), want: Decision{Deliver: a}},
+		"an unusable Bundle is signed anew":       {cluster: running("a", func(c *Cluster) { c.Issued.Unusable = true }), want: Decision{Resign: a}},
 		"a failed render keeps the Bundle":        {cluster: running("a", broken)},
 		"a deselected cluster is withdrawn from":  {cluster: running("a", deselected), want: Decision{Remove: a}},
 		"unless it is suspended":                  {cluster: running("a", deselected, paused), want: Decision{Suspended: a}},
@@ -59,7 +60,8 @@ func TestDecideForOneCluster(t *testing.T) {
 		if !c.placement.Deleting {
 			c.placement.Clusters = append(c.placement.Clusters, running("bystander"))
 		}
-		if got := Decide(c.placement); !reflect.DeepEqual(got, c.want) {
+		got := Decide(c.placement)
+		if got.Rollout, got.waiting, got.failed = nil, nil, nil; !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}
@@ -87,7 +89,7 @@ func TestHolds(t *testing.T) {
 
 func TestAnApprovalOpensOnePlan(t *testing.T) {
 	p := Placement{UID: "one", Clusters: []Cluster{running("a", deselected), running("b")}}
-	p.Approved = []string{Decide(p).Approval.PlanDigest}
+	p.Approved = []v1alpha1.PendingApproval{*Decide(p).Approval}
 	if got := Decide(p); len(got.Remove) != 1 {
 		t.Fatalf("the approved plan: got %+v", got)
 	}

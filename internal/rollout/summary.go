@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/condition"
@@ -18,10 +19,15 @@ const (
 
 // Reasons of a Placement's Ready condition, beside those that its Bundles report.
 const (
-	ReasonAwaitingApproval = "AwaitingApproval"
-	ReasonNoClusters       = "NoClustersSelected"
-	ReasonNotJoined        = "NotJoined"
-	ReasonWithdrawing      = "Withdrawing"
+	ReasonAwaitingApproval     = "AwaitingApproval"
+	ReasonHalted               = "Halted"
+	ReasonNoClusters           = "NoClustersSelected"
+	ReasonNotJoined            = "NotJoined"
+	ReasonRolledBack           = "RolledBack"
+	ReasonTimedOut             = "TimedOut"
+	ReasonWaitingForDependency = "WaitingForDependency"
+	ReasonWaitingForStage      = "WaitingForStage"
+	ReasonWithdrawing          = "Withdrawing"
 )
 
 // Summary is a Placement's status.
@@ -29,34 +35,27 @@ type Summary struct {
 	State    condition.State
 	Counts   v1alpha1.ClusterCounts
 	Problems []v1alpha1.ClusterProblem
-}
-
-// standing orders clusters by how much they need attention.
-type standing int
-
-const (
-	unrendered standing = iota
-	failed
-	progressing
-	suspended
-	unknown
-	ready
-)
-
-type verdict struct {
-	cluster  string
-	standing standing
-	Problem
+	Rollout  *v1alpha1.RolloutStatus
 }
 
 // Summarize sums a Placement up once its Decision has been carried out.
 func Summarize(p Placement, d Decision) Summary {
-	var s Summary
+	s := Summary{Rollout: d.Rollout.DeepCopy()}
+	byStage := map[string]*v1alpha1.ClusterCounts{}
+	if s.Rollout != nil && p.Strategy != nil {
+		for i := range s.Rollout.Stages {
+			stage := &s.Rollout.Stages[i]
+			stage.Clusters, byStage[stage.Name] = v1alpha1.ClusterCounts{}, &stage.Clusters
+		}
+	}
 	var verdicts []verdict
 	for _, c := range p.Clusters {
 		if c.Selected && !p.Deleting {
-			v := judge(p, c)
+			v := judge(p, d, c)
 			count(&s.Counts, c, v.standing)
+			if len(byStage) > 0 && byStage[p.Strategy.Stages[c.Stage].Name] != nil {
+				count(byStage[p.Strategy.Stages[c.Stage].Name], c, v.standing)
+			}
 			verdicts = append(verdicts, v)
 		} else if c.Issued.removes() && c.Attached && c.Connected {
 			verdicts = append(verdicts, judgeRemoval(c))
@@ -72,45 +71,9 @@ func Summarize(p Placement, d Decision) Summary {
 	return s
 }
 
-func (c Cluster) atCurrentContent() bool {
-	return c.ContentID != "" && c.Issued != nil && c.Issued.ContentID == c.ContentID
-}
-
-func judge(p Placement, c Cluster) verdict {
-	is := func(standing standing, reason, message string) verdict {
-		return verdict{c.Name, standing, Problem{reason, message}}
-	}
-	switch {
-	case !c.Joined:
-		return is(unknown, ReasonNotJoined, "No agent has joined: run pennant join "+c.Name)
-	case !c.Connected:
-		return is(unknown, v1alpha1.ReasonOffline, "The agent is not connected; the cluster keeps what it runs")
-	case c.atCurrentContent() && c.Issued.Report != nil && c.Issued.Report.Ready:
-		return verdict{cluster: c.Name, standing: ready}
-	case c.Suspended:
-		return is(suspended, v1alpha1.ReasonSuspended, "The cluster is suspended")
-	case c.Unrendered != nil:
-		return verdict{c.Name, unrendered, *c.Unrendered}
-	case !c.atCurrentContent() && p.Frozen:
-		return is(progressing, v1alpha1.ReasonSuspended, "New content waits until the Placement is resumed")
-	case !c.atCurrentContent() || c.Issued.Report == nil:
-		return is(progressing, v1alpha1.ReasonProgressing, "Waiting for the agent")
-	case c.Issued.Report.Failed:
-		return verdict{c.Name, failed, c.Issued.Report.Problem}
-	}
-	return verdict{c.Name, progressing, c.Issued.Report.Problem}
-}
-
-func judgeRemoval(c Cluster) verdict {
-	if report := c.Issued.Report; report != nil && report.Failed {
-		return verdict{c.Name, failed, report.Problem}
-	}
-	return verdict{c.Name, progressing, Problem{ReasonWithdrawing, "The Placement is leaving this cluster"}}
-}
-
 func count(counts *v1alpha1.ClusterCounts, c Cluster, standing standing) {
 	counts.Selected++
-	if c.atCurrentContent() && c.Issued.Report != nil && c.Issued.Report.Accepted {
+	if c.Holds() {
 		counts.Updated++
 	}
 	switch standing {
@@ -123,8 +86,8 @@ func count(counts *v1alpha1.ClusterCounts, c Cluster, standing standing) {
 	}
 }
 
-func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []verdict) condition.State {
-	tally := fmt.Sprintf("Ready on %d of %s", counts.Ready, text.Count(counts.Selected, "cluster"))
+func tally(counts v1alpha1.ClusterCounts, verdicts []verdict) string {
+	said := fmt.Sprintf("Ready on %d of %s", counts.Ready, text.Count(counts.Selected, "cluster"))
 	for _, aside := range []struct {
 		standing standing
 		label    string
@@ -136,29 +99,57 @@ func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []
 			}
 		}
 		if len(names) > 0 {
-			tally += fmt.Sprintf("; %s: %s", aside.label, text.Sample(names, namesInMessage))
+			said += fmt.Sprintf("; %s: %s", aside.label, text.Sample(names, namesInMessage))
 		}
 	}
+	return said
+}
+
+func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []verdict) condition.State {
+	tally := tally(counts, verdicts)
+	rollout, worst := cmp.Or(d.Rollout, &v1alpha1.RolloutStatus{}), verdict{standing: ready}
+	if len(verdicts) > 0 {
+		worst = verdicts[0]
+	}
 	switch {
-	case d.Approval != nil:
+	case len(d.Held) > 0:
 		return condition.Stalled.Because(ReasonAwaitingApproval, "Withdrawing from %s (%s) needs approval: run pennant approve, or undo the change",
 			text.Count(len(d.Held), "cluster"), text.Sample(d.Held, namesInMessage))
 	case p.Deleting && len(d.Suspended) > 0:
 		return condition.Stalled.Because(v1alpha1.ReasonSuspended, "Deletion waits until the Placement and these clusters are resumed: %s", text.Sample(d.Suspended, namesInMessage))
 	case p.Deleting:
 		return condition.Reconciling.Because(ReasonWithdrawing, "The Placement is being deleted")
-	case len(verdicts) > 0 && verdicts[0].standing <= progressing:
-		worst, phase := verdicts[0], condition.Stalled
-		if worst.standing != unrendered { // the agent keeps trying
-			phase = condition.Reconciling
-		}
-		return phase.Because(worst.Reason, "%s: %s (%s)", worst.cluster, worst.Message, tally)
+	case rollout.Phase == v1alpha1.RolloutHalted:
+		return condition.Stalled.Because(ReasonHalted, "The rollout is halted: %s. Push a fix, or run pennant retry or pennant rollback", rollout.Cause)
+	case rollout.Phase == v1alpha1.RolloutRolledBack || worst.standing == rolledBack:
+		return condition.Stalled.Because(ReasonRolledBack, "The change is rolled back: %s. Push a fix, or run pennant retry", cmp.Or(rollout.Cause, "a rollback was requested"))
+	case worst.standing == unrendered:
+		return condition.Stalled.Because(worst.Reason, "%s: %s (%s)", worst.cluster, worst.Message, tally)
+	case d.Approval != nil:
+		return condition.Stalled.Because(ReasonAwaitingApproval, "Stage %s needs approval: run pennant approve (%s)", d.Approval.Gate, tally)
+	case worst.standing == queued && pause(rollout) != "":
+		return condition.Reconciling.Because(ReasonWaitingForStage, "%s (%s)", pause(rollout), tally)
+	case worst.standing <= queued: // the agent keeps trying, even if it has failed so far
+		return condition.Reconciling.Because(worst.Reason, "%s: %s (%s)", worst.cluster, worst.Message, tally)
 	case counts.Selected == 0:
 		return condition.Stalled.Because(ReasonNoClusters, "No SpokeCluster matches spec.clusters")
-	case counts.Ready == 0 && verdicts[0].standing == suspended:
+	case counts.Ready == 0 && worst.standing == suspended:
 		return condition.Reconciling.Because(v1alpha1.ReasonSuspended, "%s", tally)
 	case counts.Ready == 0:
 		return condition.Unknown.Because(v1alpha1.ReasonOffline, "%s", tally)
 	}
 	return condition.Ready.Because(v1alpha1.ReasonHealthy, "%s", tally)
+}
+
+// pause says why a rollout stands still although no cluster is changing.
+func pause(rollout *v1alpha1.RolloutStatus) string {
+	for _, stage := range rollout.Stages {
+		switch stage.Phase {
+		case v1alpha1.StageSoaking:
+			return fmt.Sprintf("Stage %s soaks until %s", stage.Name, stage.SoakEnds.UTC().Format(time.RFC3339))
+		case v1alpha1.StageBlocked:
+			return fmt.Sprintf("Stage %s blocks the rollout: none of its clusters is connected, unsuspended and healthy", stage.Name)
+		}
+	}
+	return ""
 }

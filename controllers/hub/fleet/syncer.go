@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	fieldOwner = client.FieldOwner("pennant-fleet")
+	fieldOwner = client.FieldOwner(commits.FieldManager)
 	// parallelWrites keeps a commit that touches every cluster quick.
 	parallelWrites = 16
 )

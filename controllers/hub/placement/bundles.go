@@ -3,9 +3,7 @@ package placement
 import (
 	"context"
 	"fmt"
-	"math"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,48 +11,46 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
-	"pennant.dev/pennant/internal/rollout"
+	"pennant.dev/pennant/internal/publish"
 )
 
 const parallelWrites = 16
 
-// carryOut writes the decision's Bundles, and records in view those that were
-// written. One cluster's failure stops no other.
-func (p *pass) carryOut(ctx context.Context, view *rollout.Placement, decision rollout.Decision) error {
-	removal := bundle.Withdraw
-	if view.Orphan {
-		removal = bundle.Orphan
-	}
+// carryOut writes the Bundles, and records in the view those that were written.
+// One cluster's failure stops no other.
+func (p *pass) carryOut(ctx context.Context, drafts []draft, forget []string) error {
 	var (
 		group   errgroup.Group
 		mu      sync.Mutex
 		written = map[string]*envelope{} // nil for a deleted Bundle
 	)
 	group.SetLimit(parallelWrites)
-	each := func(clusters []string, write func(cluster string) (*envelope, error)) {
-		for _, name := range clusters {
-			group.Go(func() error {
-				signed, err := write(name)
-				if err != nil {
-					return fmt.Errorf("the Bundle for %s: %w", name, err)
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				written[name] = signed
-				return nil
-			})
-		}
+	start := func(cluster string, write func() (*envelope, error)) {
+		group.Go(func() error {
+			signed, err := write()
+			if err != nil {
+				return fmt.Errorf("the Bundle for %s: %w", cluster, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			written[cluster] = signed
+			return nil
+		})
 	}
-	each(decision.Deliver, func(name string) (*envelope, error) { return p.issue(ctx, name, bundle.Apply) })
-	each(decision.Remove, func(name string) (*envelope, error) { return p.issue(ctx, name, removal) })
-	each(decision.Forget, func(name string) (*envelope, error) { return nil, p.forget(ctx, name) })
+	for _, d := range drafts {
+		start(d.Cluster.Name, func() (*envelope, error) { return p.issue(ctx, d) })
+	}
+	for _, cluster := range forget {
+		start(cluster, func() (*envelope, error) { return nil, p.forget(ctx, cluster) })
+	}
 	err := group.Wait()
 
-	for i := range view.Clusters {
-		c := &view.Clusters[i]
+	p.memory.mu.Lock()
+	defer p.memory.mu.Unlock()
+	for i := range p.view.Clusters {
+		c := &p.view.Clusters[i]
 		if signed, changed := written[c.Name]; signed != nil {
-			p.envelopes[c.Name] = signed
-			c.Issued = &rollout.Issued{Action: signed.statement.Action, ContentID: signed.statement.ContentID, Sequence: signed.statement.Sequence}
+			p.memory.envelopes[c.Name], c.Issued = signed, issuedAs(signed.statement)
 		} else if changed {
 			c.Issued = nil
 		}
@@ -63,54 +59,39 @@ func (p *pass) carryOut(ctx context.Context, view *rollout.Placement, decision r
 }
 
 // issue stores the layers first, so that no agent is offered what it cannot fetch.
-func (p *pass) issue(ctx context.Context, cluster string, action bundle.Action) (*envelope, error) {
-	keys := p.identities[cluster].Spec
-	statement := bundle.Statement{
-		Cluster:   bundle.Cluster{Name: cluster, UID: keys.ClusterUID},
-		Placement: p.address(),
-		Sequence:  p.nextSequence(cluster),
-		Action:    action,
+func (p *pass) issue(ctx context.Context, d draft) (_ *envelope, err error) {
+	keys := p.identities[d.Cluster.Name].Spec
+	if d.restores {
+		err = p.restore(&d, keys)
+	} else if d.content != nil {
+		d.Layers, err = p.layers.Layers(*d.content, keys)
 	}
-	if action == bundle.Withdraw && p.placement.Spec.Mode == v1alpha1.ModeObserve {
-		statement.Mode = v1alpha1.ModeObserve
+	if err == nil && d.supersedes != "" {
+		d.History.Fallback, err = p.layers.Keep(d.supersedes)
 	}
-	if p.snapshot != nil {
-		statement.Revision = p.snapshot.Revision()
-	} else if p.commit != nil {
-		statement.Revision = p.commit.Snapshot.Revision()
-	}
-	var err error
-	if action == bundle.Apply {
-		t := p.targets[cluster]
-		statement.ContentID, statement.DefaultNamespace = t.contentID, t.content.DefaultNamespace
-		statement.Mode, statement.RefuseAdoption, statement.HealthChecks = t.content.Policy.Mode, t.content.Policy.RefuseAdoption, t.content.Policy.HealthChecks
-		statement.Objects = len(t.content.Shared.Objects) + len(t.content.Own)
-		if statement.Layers, err = p.layers.Layers(t.content, keys); err != nil {
-			return nil, err
-		}
-	}
-	signed := &envelope{statement: statement, stored: true}
-	if signed.text, err = p.Signer.Sign(statement); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return signed, p.writeBundle(ctx, cluster, signed.text)
+	d.History.EncryptedTo = publish.KeyID(d.Layers, keys)
+	signed := &envelope{statement: d.Statement, stored: true, content: d.content}
+	if signed.text, err = p.Signer.Sign(d.Statement); err != nil {
+		return nil, err
+	}
+	return signed, p.writeBundle(ctx, d.Cluster.Name, signed.text)
 }
 
-// nextSequence is above both the last one signed and the agent's highest. A
-// first Bundle starts from the clock, which is very likely above any that the
-// agent remembers from before; if it is not, the agent says so.
-func (p *pass) nextSequence(cluster string) int64 {
-	var last, reported int64
-	if b := p.bundles[cluster]; b != nil {
-		last, reported = p.envelopes[cluster].statement.Sequence, min(b.Status.Sequence, math.MaxInt64/2)
+// restore gives a draft all that its fallback said, under its own sequence and history.
+func (p *pass) restore(d *draft, keys v1alpha1.SpokeIdentitySpec) error {
+	healthy, err := p.layers.Recall(d.History.Fallback)
+	if err != nil {
+		return err
 	}
-	if last == 0 && p.behindGit {
-		return 1 // see issued: a last good commit overtakes nothing
+	if healthy.Action != bundle.Apply || !addressedTo(healthy, keys) {
+		return publish.ErrLost
 	}
-	if last == 0 {
-		last = time.Now().UnixMilli()
-	}
-	return max(last, reported) + 1
+	healthy.Sequence, healthy.History, healthy.Handovers = d.Sequence, d.History, d.Handovers
+	d.Statement = healthy
+	return nil
 }
 
 func (p *pass) writeBundle(ctx context.Context, cluster, envelope string) error {

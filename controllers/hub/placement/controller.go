@@ -6,14 +6,14 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/commits"
-	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/handover"
 	"pennant.dev/pennant/internal/plan"
 	"pennant.dev/pennant/internal/publish"
 	"pennant.dev/pennant/internal/rollout"
@@ -35,82 +35,120 @@ type Options struct {
 type reconciler struct {
 	Options
 	client client.Client
-	// live has no cache, for the questions on which a deletion hangs.
+	// live has no cache, for Secrets and for the questions on which a deletion hangs.
 	live   client.Reader
 	status status.Writer
+	// started is when this hub began to hear from agents.
+	started func() time.Time
 	// memories holds a *memory for each Placement's key.
 	memories sync.Map
+	// waiting holds the keys of the Placements that wait for another.
+	waiting sync.Map
 }
 
 // memory saves a pass from planning and verifying again what has not changed.
-// Losing it costs only time.
+// Losing it costs time, and makes handovers more cautious.
 type memory struct {
+	// mu is there because other Placements' passes evaluate this one too.
+	mu        sync.Mutex
 	planned   *planned
 	envelopes map[string]*envelope // by cluster
+	changes   map[string]change    // by cluster
+}
+
+// evaluation is where a Placement stands: its inputs, plan and Bundles, read together.
+type evaluation struct {
+	*inputs
+	memory    *memory
+	envelopes map[string]*envelope
+	changes   map[string]change
+	// targets is nil unless the Placement could be planned.
+	targets  map[string]*target
+	warnings []string
+	// planErr asks for a retry with back-off, and recheck for one after a while.
+	planErr error
+	recheck bool
+	view    rollout.Placement
 }
 
 // pass is one reconciliation of one Placement.
 type pass struct {
 	*reconciler
-	*memory
-	*inputs
-	layers *publish.Batch
-	// targets is nil unless the Placement could be planned.
-	targets map[string]*target
+	*evaluation
+	layers      *publish.Batch
+	siblings    map[string]*evaluation
+	allSiblings bool
+	objects     handover.Index
 }
+
+// replanAfter is how soon a plan is tried again if it failed for a cause that is not watched.
+const replanAfter = 10 * time.Second
+
+// errUnsettled ends a pass quietly: a Fleet that settles wakes every Placement.
+var errUnsettled = errors.New("a Fleet is writing a commit")
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	in, err := r.gather(ctx, request.NamespacedName)
-	if err != nil || in.unsettled {
-		return ctrl.Result{}, err // a Fleet that settles wakes every Placement
+	r.waiting.Delete(request.NamespacedName)
+	own, err := r.evaluate(ctx, request.NamespacedName)
+	var wakeAt time.Time
+	if err == nil {
+		wakeAt, err = (&pass{reconciler: r, evaluation: own, layers: publish.NewBatch(r.Store)}).run(ctx)
 	}
-	if in.placement == nil && len(in.bundles) == 0 {
-		r.memories.Delete(request.NamespacedName)
+	switch {
+	case errors.Is(err, errUnsettled):
 		return ctrl.Result{}, nil
+	case err != nil || wakeAt.IsZero():
+		return ctrl.Result{}, err
 	}
-	held, _ := r.memories.LoadOrStore(request.NamespacedName, &memory{})
-	p := &pass{reconciler: r, memory: held.(*memory), inputs: in, layers: publish.NewBatch(r.Store)}
-	return ctrl.Result{}, p.run(ctx)
+	return ctrl.Result{RequeueAfter: max(time.Until(wakeAt), time.Millisecond)}, nil
 }
 
-func (p *pass) run(ctx context.Context) error {
+// evaluate reads and plans a Placement, and writes nothing.
+func (r *reconciler) evaluate(ctx context.Context, key client.ObjectKey) (*evaluation, error) {
+	held, _ := r.memories.LoadOrStore(key, &memory{})
+	e := &evaluation{memory: held.(*memory)}
+	e.memory.mu.Lock()
+	defer e.memory.mu.Unlock()
+	var err error
+	if e.inputs, err = r.gather(ctx, key); err != nil {
+		return nil, err
+	}
+	if e.unsettled {
+		return nil, errUnsettled
+	}
+	if e.placement == nil && len(e.bundles) == 0 {
+		r.memories.Delete(key)
+	}
+	strategy := e.checkRollout()
+	e.openEnvelopes(r.Verifier)
+	r.plan(ctx, e)
+	e.noteChanges()
+	e.view = e.describe(strategy, r.started())
+	return e, nil
+}
+
+func (p *pass) run(ctx context.Context) (wakeAt time.Time, _ error) {
 	if released, err := p.guardDeletion(ctx); released || err != nil {
-		return err
+		return wakeAt, err
 	}
-	p.openEnvelopes()
-	planErr := p.plan(ctx)
-	view, viewErr := p.view()
-	decision := rollout.Decide(view)
-	writeErr := p.carryOut(ctx, &view, decision)
+	mendErr := p.mendLayers()
+	if err := errors.Join(p.checkDependencies(ctx), p.checkHandovers(ctx)); err != nil {
+		return wakeAt, err
+	}
+	decision := rollout.Decide(p.view)
+	drafts, err := p.draft(ctx, decision)
+	if err != nil {
+		return wakeAt, err
+	}
+	writeErr := p.carryOut(ctx, drafts, decision.Forget)
 	if p.placement == nil {
-		return writeErr
+		return wakeAt, writeErr
 	}
-	if view.Deleting && !view.Frozen && writeErr == nil && len(decision.Held)+len(decision.Suspended) == 0 {
-		return p.setFinalizer(ctx, false)
+	if p.view.Deleting && !p.view.Frozen && writeErr == nil && len(decision.Held)+len(decision.Suspended) == 0 {
+		return wakeAt, p.setFinalizer(ctx, false)
 	}
-	summary := rollout.Summarize(view, decision)
-	if p.obstacle != nil {
-		summary.State = *p.obstacle
-	} else if writeErr != nil {
-		summary.State = condition.Reconciling.Because("PublishFailed", "%v", writeErr)
+	if wakeAt = decision.WakeAt; p.recheck && (wakeAt.IsZero() || time.Until(wakeAt) > replanAfter) {
+		wakeAt = time.Now().Add(replanAfter)
 	}
-	return errors.Join(planErr, viewErr, writeErr, p.writeStatus(ctx, summary, decision.Approval))
-}
-
-func (p *pass) writeStatus(ctx context.Context, summary rollout.Summary, approval *v1alpha1.PendingApproval) error {
-	updated := p.placement.DeepCopy()
-	s := &updated.Status
-	summary.State.Write(&s.Observed, updated.Generation)
-	s.Clusters, s.Problems, s.PendingApproval = summary.Counts, summary.Problems, approval
-	if p.snapshot != nil {
-		s.LastAttemptedRevision = p.snapshot.Revision()
-		if summary.State.Phase == condition.Ready {
-			s.LastReadyRevision = p.snapshot.Revision()
-		}
-	}
-	if p.commit != nil {
-		s.LastFleetRevision = p.commit.Snapshot.Revision()
-	}
-	p.status.Announce(updated, p.placement.Status.Conditions, summary.State)
-	return p.status.Patch(ctx, p.placement, updated)
+	return wakeAt, errors.Join(p.planErr, mendErr, writeErr, p.writeStatus(ctx, decision, writeErr))
 }

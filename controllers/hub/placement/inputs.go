@@ -26,6 +26,8 @@ type inputs struct {
 	identities map[string]*v1alpha1.SpokeIdentity
 	bundles    map[string]*v1alpha1.Bundle // by cluster
 	approvals  []v1alpha1.Approval
+	// neighbours are the Placements of its namespace, itself included.
+	neighbours []*v1alpha1.Placement
 
 	// commit is that of the Fleet that manages the Placement, if any.
 	commit *commits.Commit
@@ -65,6 +67,14 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*inputs,
 	bundles, err := index.BundlesOfPlacement(ctx, r.client, key)
 	if err != nil {
 		return nil, err
+	}
+	// Enough for dependencies, where a Placement that is missing only delays.
+	var neighbours v1alpha1.PlacementList
+	if err := r.client.List(ctx, &neighbours, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
+		return nil, err
+	}
+	for i := range neighbours.Items {
+		in.neighbours = append(in.neighbours, &neighbours.Items[i])
 	}
 	if in.sets, err = index.ClusterSets(ctx, r.client); err != nil {
 		return nil, err

@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/commits"
 	"pennant.dev/pennant/internal/condition"
@@ -26,11 +30,14 @@ type planned struct {
 	snapshot  *sources.Snapshot
 	clusters  map[string]clusterVersion
 	targets   map[string]*target
+	warnings  []string
+	// expires is set if it failed for a cause that is not watched: a Secret, or the network.
+	expires time.Time
 }
 
 type clusterVersion struct {
-	cluster, identity string
-	incumbent         bool
+	resourceVersion string
+	incumbent       bool
 }
 
 // target is what one selected cluster should run.
@@ -40,66 +47,91 @@ type target struct {
 	unrendered *rollout.Problem
 }
 
-// plan sets the pass's targets, or its obstacle. An error asks for a retry.
-func (p *pass) plan(ctx context.Context) error {
-	if p.snapshot == nil {
+// checkRollout compiles the Placement's rules for the order of delivery, and
+// blocks it if they cannot be followed.
+func (e *evaluation) checkRollout() *rollout.Strategy {
+	if e.placement == nil || e.deleting() {
 		return nil
 	}
-	next := &planned{
-		placement: fmt.Sprint(p.placement.UID, p.placement.Generation),
-		snapshot:  p.snapshot,
-		clusters:  make(map[string]clusterVersion, len(p.clusters)),
-		targets:   map[string]*target{},
-	}
-	if ref := p.placement.Spec.Clusters.ClusterSetRef; ref != nil && p.sets[ref.Name] != nil {
-		next.placement += string(commits.StampOf(p.sets[ref.Name]))
-	}
-	incumbents := sets.New[string]()
-	for name, signed := range p.envelopes {
-		if action := signed.statement.Action; action != bundle.Withdraw && action != bundle.Orphan {
-			incumbents.Insert(name)
-		}
-	}
-	for name, cluster := range p.clusters {
-		version := clusterVersion{cluster: cluster.ResourceVersion, incumbent: incumbents.Has(name)}
-		if identity := p.identities[name]; identity != nil {
-			version.identity = identity.ResourceVersion
-		}
-		next.clusters[name] = version
-	}
-	if last := p.planned; last != nil && last.placement == next.placement && last.snapshot == next.snapshot && maps.Equal(last.clusters, next.clusters) {
-		p.targets = last.targets
-		return nil
-	}
-
-	result, err := p.Planner.Plan(ctx, plan.Input{
-		Placement: p.placement, Clusters: slices.Collect(maps.Values(p.clusters)), Sets: p.sets, Incumbents: incumbents, Source: p.snapshot,
-	})
+	strategy, err := rollout.Compile(e.placement.Spec.Rollout)
 	if err != nil {
-		p.block(condition.Stalled.Because("InvalidPlacement", "%v", err))
-		return ctx.Err()
+		e.block(condition.Stalled.Because("InvalidPlacement", "%v", err))
 	}
-	var transient error
-	for _, t := range result.Targets {
-		next.targets[t.Cluster.Name] = p.newTarget(t)
-		if errors.Is(t.Err, plan.ErrTransient) {
-			transient = t.Err
-		}
+	if cycle := rollout.Cycle(e.key.Name, e.neighbours); cycle != nil {
+		e.block(condition.Stalled.Because("DependencyCycle", "spec.dependsOn goes in a circle: %s", strings.Join(cycle, " -> ")))
 	}
-	if p.targets = next.targets; transient == nil {
-		p.planned = next
-	}
-	return transient
+	return strategy
 }
 
-func (p *pass) newTarget(t plan.Target) *target {
-	var keys v1alpha1.SpokeIdentitySpec
-	if identity := p.identities[t.Cluster.Name]; identity != nil {
-		keys = identity.Spec
+// plan sets the evaluation's targets, or its obstacle.
+func (r *reconciler) plan(ctx context.Context, e *evaluation) {
+	if e.snapshot == nil || e.obstacle != nil {
+		return
 	}
+	input := plan.Input{Placement: e.placement, Sets: e.sets, Incumbents: e.incumbents(), Source: e.snapshot}
+	next := &planned{placement: fmt.Sprint(e.placement.UID, e.placement.Generation), snapshot: e.snapshot, clusters: map[string]clusterVersion{}}
+	if ref := e.placement.Spec.Clusters.ClusterSetRef; ref != nil && e.sets[ref.Name] != nil {
+		next.placement += string(commits.StampOf(e.sets[ref.Name]))
+	}
+	for name, cluster := range e.clusters {
+		next.clusters[name] = clusterVersion{cluster.ResourceVersion, input.Incumbents.Has(name)}
+	}
+	if last := e.memory.planned; last.standsFor(next) {
+		e.targets, e.warnings, e.recheck = last.targets, last.warnings, !last.expires.IsZero()
+		return
+	}
+
+	var readSecret atomic.Bool
+	input.Clusters, input.Seed = slices.Collect(maps.Values(e.clusters)), r.ContentKey
+	input.Secrets = func(ctx context.Context, name string) (map[string][]byte, error) {
+		readSecret.Store(true)
+		var secret corev1.Secret
+		err := r.live.Get(ctx, client.ObjectKey{Namespace: e.key.Namespace, Name: name}, &secret)
+		return secret.Data, err
+	}
+	result, err := r.Planner.Plan(ctx, input)
+	if err != nil {
+		e.block(condition.Stalled.Because("InvalidPlacement", "%v", err))
+		e.planErr, e.recheck = ctx.Err(), readSecret.Load()
+		return
+	}
+	e.targets, e.warnings = make(map[string]*target, len(result.Targets)), result.Warnings
+	for _, t := range result.Targets {
+		e.targets[t.Cluster.Name] = newTarget(t, r.ContentKey)
+		if e.recheck = e.recheck || (t.Err != nil && readSecret.Load()); errors.Is(t.Err, plan.ErrTransient) {
+			e.planErr = t.Err
+		}
+	}
+	next.targets, next.warnings = e.targets, e.warnings
+	// A build that timed out is not run again for each report that wakes the Placement.
+	if e.planErr != nil || e.recheck {
+		next.expires = time.Now().Add(replanAfter)
+	}
+	if ctx.Err() == nil {
+		e.memory.planned = next
+	}
+}
+
+func (p *planned) standsFor(next *planned) bool {
+	return p != nil && p.placement == next.placement && p.snapshot == next.snapshot && maps.Equal(p.clusters, next.clusters) &&
+		(p.expires.IsZero() || time.Now().Before(p.expires))
+}
+
+// incumbents include those whose Bundle cannot be read: it may be running there.
+func (e *evaluation) incumbents() sets.Set[string] {
+	running := sets.New[string]()
+	for name, signed := range e.envelopes {
+		if action := signed.statement.Action; action != bundle.Withdraw && action != bundle.Orphan {
+			running.Insert(name)
+		}
+	}
+	return running
+}
+
+func newTarget(t plan.Target, key []byte) *target {
 	made, err := &target{content: t.Content}, t.Err
 	if err == nil {
-		made.contentID, err = publish.ContentID(p.ContentKey, t.Content, keys)
+		made.contentID, err = publish.ContentID(key, t.Content, t.Cluster.Name)
 	}
 	if errors.Is(err, plan.ErrEmpty) {
 		made.unrendered = &rollout.Problem{Reason: "EmptyTemplate", Message: err.Error()}

@@ -3,6 +3,8 @@ package placement
 import (
 	"context"
 	"maps"
+	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/util/workqueue"
@@ -29,6 +31,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		Options: options,
 		client:  mgr.GetClient(),
 		live:    mgr.GetAPIReader(),
+		started: sync.OnceValue(time.Now),
 		status:  status.Writer{Client: mgr.GetClient(), Events: mgr.GetEventRecorder("pennant-placement")},
 	}
 	w := waker{mgr.GetCache()}
@@ -49,8 +52,11 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request { return w.placements(ctx, anyPlacement) })
 
 	return ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.Placement{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 8}).
+		For(&v1alpha1.Placement{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: 8,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](5*time.Millisecond, time.Minute),
+		}).
 		WatchesRawSource(inProcess).
 		Watches(&v1alpha1.SpokeCluster{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterMatters})).
 		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -58,7 +64,10 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		Watches(&v1alpha1.SpokeIdentity{}, handler.EnqueueRequestsFromMapFunc(w.bundlesOfCluster)).
 		Watches(&v1alpha1.Fleet{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: fleetMatters})).
 		Watches(&v1alpha1.Bundle{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, b client.Object) []ctrl.Request {
-			return []ctrl.Request{requestFor(b.GetNamespace(), b.(*v1alpha1.Bundle).Spec.Placement)}
+			return append(r.waitingIn(b.GetNamespace()), requestFor(b.GetNamespace(), b.(*v1alpha1.Bundle).Spec.Placement))
+		})).
+		Watches(&v1alpha1.Placement{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, p client.Object) []ctrl.Request {
+			return r.waitingIn(p.GetNamespace())
 		})).
 		Watches(&v1alpha1.Approval{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, a client.Object) []ctrl.Request {
 			return []ctrl.Request{requestFor(a.GetNamespace(), a.(*v1alpha1.Approval).Spec.PlacementRef.Name)}

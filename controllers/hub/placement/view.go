@@ -1,100 +1,80 @@
 package placement
 
 import (
-	"errors"
+	"crypto/sha256"
+	"fmt"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/publish"
 	"pennant.dev/pennant/internal/rollout"
 )
 
-// envelope is a Bundle's envelope, verified.
-type envelope struct {
-	text string
-	// statement is zero unless this hub signed it for this Placement and cluster.
-	statement bundle.Statement
-	// stored is true once its layers have been seen in the store.
-	stored bool
-}
-
-// view puts the inputs as package rollout takes them. It is whole even with an
-// error, which only asks for a retry.
-func (p *pass) view() (rollout.Placement, error) {
-	view := rollout.Placement{Frozen: true}
-	if p.placement != nil {
-		spec := p.placement.Spec
+// describe puts the evaluation as package rollout takes it.
+func (e *evaluation) describe(strategy *rollout.Strategy, started time.Time) rollout.Placement {
+	view := rollout.Placement{Gone: true}
+	if p := e.placement; p != nil {
 		view = rollout.Placement{
-			UID:          string(p.placement.UID),
-			Deleting:     p.deleting(),
-			Frozen:       spec.Suspend || p.obstacle != nil,
-			Orphan:       spec.DeletionPolicy == v1alpha1.DeletionOrphan,
-			RemovalLimit: int(ptr.Deref(spec.RemovalLimit, v1alpha1.DefaultRemovalLimit)),
+			UID:             string(p.UID),
+			Deleting:        e.deleting(),
+			Frozen:          p.Suspended() || e.obstacle != nil,
+			Orphan:          p.Spec.DeletionPolicy == v1alpha1.DeletionOrphan,
+			RemovalLimit:    int(ptr.Deref(p.Spec.RemovalLimit, v1alpha1.DefaultRemovalLimit)),
+			Strategy:        strategy,
+			RollbackRequest: p.Annotations[v1alpha1.AnnotationRollback],
+			Previous:        p.Status.Rollout,
+		}
+		if retry := p.Annotations[v1alpha1.AnnotationRetry]; retry != "" {
+			view.Attempt = fmt.Sprintf("%.6x", sha256.Sum256([]byte(retry)))
 		}
 	}
-	for _, approval := range p.approvals {
-		if approval.Namespace == p.key.Namespace && approval.Spec.PlacementRef.Name == p.key.Name && approval.Spec.Gate == v1alpha1.GateRemoval {
-			view.Approved = append(view.Approved, approval.Spec.PlanDigest)
+	view.Now = time.Now()
+	for _, approval := range e.approvals {
+		if approval.Namespace == e.key.Namespace && approval.Spec.PlacementRef.Name == e.key.Name {
+			view.Approved = append(view.Approved, v1alpha1.PendingApproval{Gate: approval.Spec.Gate, PlanDigest: approval.Spec.PlanDigest})
 		}
 	}
-	var failures []error
-	for _, name := range sets.List(sets.KeySet(p.targets).Union(sets.KeySet(p.bundles))) {
-		c := p.cluster(name)
-		if p.bundles[name] != nil {
-			var err error
-			c.Issued, err = p.issued(name)
-			failures = append(failures, err)
-		}
-		if p.targets == nil && c.Attached && c.Issued.Action == bundle.Apply {
-			// With no plan, the counts are about what was last signed.
-			c.Selected, c.ContentID = true, c.Issued.ContentID
-		}
-		view.Clusters = append(view.Clusters, c)
+	for _, name := range sets.List(sets.KeySet(e.targets).Union(sets.KeySet(e.bundles))) {
+		view.Clusters = append(view.Clusters, e.describeCluster(name, strategy, started))
 	}
-	return view, errors.Join(failures...)
+	return view
 }
 
-func (p *pass) cluster(name string) rollout.Cluster {
-	c := rollout.Cluster{Name: name, Joined: p.identities[name] != nil}
-	if spoke := p.clusters[name]; spoke != nil {
-		c.Attached, c.Connected, c.Suspended = true, condition.Connected(spoke), spoke.Spec.Suspend
+func (e *evaluation) describeCluster(name string, strategy *rollout.Strategy, started time.Time) rollout.Cluster {
+	c := rollout.Cluster{Name: name, Joined: e.identities[name] != nil, HeardSince: started}
+	if spoke := e.clusters[name]; spoke != nil {
+		c.Attached, c.Connected, c.Suspended, c.Stage = true, condition.Connected(spoke), spoke.Spec.Suspend, strategy.StageOf(spoke.Labels)
+		if connection := meta.FindStatusCondition(spoke.Status.Conditions, v1alpha1.ConditionConnected); connection != nil && connection.LastTransitionTime.After(started) {
+			c.HeardSince = connection.LastTransitionTime.Time
+		}
 	}
-	if t := p.targets[name]; t != nil {
+	if t := e.targets[name]; t != nil {
 		c.Selected, c.ContentID, c.Unrendered = true, t.contentID, t.unrendered
+	}
+	if e.bundles[name] != nil {
+		c.Issued = e.describeBundle(name)
+	}
+	if e.obstacle != nil && c.Attached && c.Issued.Action == bundle.Apply {
+		// With no plan, the counts are about what was last signed.
+		c.Selected, c.ContentID = true, c.Issued.ContentID
 	}
 	return c
 }
 
-// openEnvelopes verifies each Bundle: anyone with write access may have edited it.
-func (p *pass) openEnvelopes() {
-	opened := make(map[string]*envelope, len(p.bundles))
-	for name, b := range p.bundles {
-		if known := p.envelopes[name]; known != nil && known.text == b.Spec.Envelope {
-			opened[name] = known
-			continue
-		}
-		opened[name] = &envelope{text: b.Spec.Envelope}
-		statement, err := p.Verifier.Open(b.Spec.Envelope)
-		if err == nil && statement.Cluster.Name == name && statement.Placement == p.address() {
-			opened[name].statement = statement
-		}
-	}
-	p.envelopes = opened
+func issuedAs(statement bundle.Statement) *rollout.Issued {
+	return &rollout.Issued{Action: statement.Action, ContentID: statement.ContentID, Sequence: statement.Sequence, History: statement.History}
 }
 
-func (p *pass) address() bundle.Placement {
-	return bundle.Placement{Namespace: p.key.Namespace, Name: p.key.Name}
-}
-
-func (p *pass) issued(name string) (*rollout.Issued, error) {
-	b, signed := p.bundles[name], p.envelopes[name]
-	issued := &rollout.Issued{Action: signed.statement.Action, ContentID: signed.statement.ContentID, Sequence: signed.statement.Sequence}
-	if identity := p.identities[name]; identity != nil && identity.Spec.ClusterUID != signed.statement.Cluster.UID {
-		issued.Unusable = true
-	}
+func (e *evaluation) describeBundle(name string) *rollout.Issued {
+	b, statement := e.bundles[name], e.envelopes[name].statement
+	issued := issuedAs(statement)
+	issued.Proven = statement.Action == bundle.Apply && b.Status.HealthySequence >= statement.History.Since
 	state, current := condition.Read(b.Status.Conditions, b.Generation)
 	if current && state.Phase != condition.Unknown {
 		issued.Report = &rollout.Report{
@@ -102,20 +82,24 @@ func (p *pass) issued(name string) (*rollout.Issued, error) {
 			Accepted: b.Status.Sequence == issued.Sequence && state.Reason != v1alpha1.ReasonStaleSequence,
 			Ready:    state.Phase == condition.Ready,
 			Failed:   state.Phase == condition.Stalled,
+			Since:    meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionReady).LastTransitionTime.Time,
+		}
+		if issued.Report.Ready && b.Status.HealthySince != nil {
+			issued.Report.Since = b.Status.HealthySince.Time
 		}
 	}
+	if e.placement == nil {
+		return issued // with no Placement, nobody vouches for signing it again
+	}
+	identity := e.identities[name]
+	rekeyed := identity != nil && !addressedTo(statement, identity.Spec)
 	// The agent is ahead of this hub, as after a restore. Only git's newest commit
 	// may overtake it: a last good one could be older than what it runs.
-	if current && state.Reason == v1alpha1.ReasonStaleSequence && !p.behindGit {
-		issued.Unusable = true
-	}
-	damaged := current && (state.Reason == v1alpha1.ReasonLayerMissing || state.Reason == v1alpha1.ReasonLayerCorrupt)
-	if t := p.targets[name]; t != nil && t.contentID != "" && t.contentID == issued.ContentID && !p.placement.Spec.Suspend && (damaged || !signed.stored) {
-		var err error
-		if signed.stored, err = p.layers.Mend(signed.statement, t.content); err != nil {
-			return issued, err
-		}
-		issued.Unusable = issued.Unusable || !signed.stored
-	}
-	return issued, nil
+	behindAgent := current && state.Reason == v1alpha1.ReasonStaleSequence && !e.behindGit
+	issued.Unusable = rekeyed || behindAgent
+	return issued
+}
+
+func addressedTo(statement bundle.Statement, keys v1alpha1.SpokeIdentitySpec) bool {
+	return statement.Cluster.UID == keys.ClusterUID && statement.History.EncryptedTo == publish.KeyID(statement.Layers, keys)
 }

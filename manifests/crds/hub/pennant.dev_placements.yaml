@@ -179,6 +179,27 @@ spec:
                 - Delete
                 - Orphan
                 type: string
+              dependsOn:
+                description: |-
+                  DependsOn names Placements that must be Ready on the same cluster, at their
+                  current content, before this one changes there.
+                items:
+                  description: LocalReference names an object in the same namespace,
+                    or a cluster-scoped one.
+                  properties:
+                    name:
+                      description: Name of the object.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               emptyPolicy:
                 default: Hold
                 description: |-
@@ -366,6 +387,142 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              rollout:
+                description: |-
+                  Rollout takes changes through the fleet in stages. If omitted, they go
+                  everywhere at once, with no timeout.
+                properties:
+                  failurePolicy:
+                    default: Halt
+                    description: |-
+                      FailurePolicy says what happens then. Halt changes no further cluster.
+                      Rollback also returns each updated cluster to its last healthy content.
+                    enum:
+                    - Halt
+                    - Rollback
+                    type: string
+                  maxFailures:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    default: 0
+                    description: |-
+                      MaxFailures is how many clusters may fail before the rollout stops: a
+                      number, or a percentage of the selected clusters, rounded down.
+                    pattern: ^(100|[1-9]?[0-9])%$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number, or a percentage such as 5%
+                      rule: type(self) != int || (self >= 0 && self <= 1000000)
+                  stages:
+                    description: Stages go in order. A cluster joins the first that
+                      matches, and the rest go last.
+                    items:
+                      description: Stage is one step of a rollout.
+                      properties:
+                        approval:
+                          default: Automatic
+                          description: Approval set to Manual makes the stage wait
+                            for an Approval of each change.
+                          enum:
+                          - Automatic
+                          - Manual
+                          type: string
+                        maxConcurrent:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            MaxConcurrent is how many of its clusters may be changing at once: a
+                            number, or a percentage of them, rounded down to at least one. The default is all.
+                          pattern: ^(100|[1-9][0-9]?)%$
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be at least 1, or a percentage such as 25%
+                            rule: type(self) != int || (self >= 1 && self <= 1000000)
+                        name:
+                          description: Name is also the gate that an Approval names.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: removal is the name of the gate for withdrawals
+                            rule: self != 'removal'
+                        selector:
+                          description: |-
+                            Selector matches the labels of SpokeClusters. Without one, the stage takes
+                            all that no earlier stage has.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        soak:
+                          description: Soak is how long its clusters must stay healthy
+                            before the next stage starts.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration, such as 90s or 10m
+                            rule: duration(self) >= duration('0s')
+                      required:
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  timeout:
+                    default: 10m
+                    description: Timeout is how long a connected cluster may take
+                      to become healthy.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration above zero, such as 90s or 10m
+                      rule: duration(self) > duration('0s')
+                type: object
+                x-kubernetes-map-type: atomic
               scheduling:
                 description: Scheduling chooses some of the selected clusters, in
                   place of all.
@@ -657,6 +814,109 @@ spec:
                 x-kubernetes-list-map-keys:
                 - cluster
                 x-kubernetes-list-type: map
+              rollout:
+                description: Rollout is where the latest change stands.
+                properties:
+                  cause:
+                    description: Cause says why it was halted or rolled back.
+                    maxLength: 2048
+                    type: string
+                  handledRollback:
+                    description: HandledRollback is the last value of pennant.dev/rollback
+                      that was seen.
+                    maxLength: 256
+                    type: string
+                  id:
+                    description: ID marks the Bundles that this rollout has signed.
+                    maxLength: 128
+                    type: string
+                  phase:
+                    description: Phase is where the change stands.
+                    enum:
+                    - Progressing
+                    - Complete
+                    - Halted
+                    - RolledBack
+                    type: string
+                  planDigest:
+                    description: PlanDigest identifies what each cluster is to run.
+                    maxLength: 128
+                    type: string
+                  stages:
+                    description: Stages has an entry for each stage, and one named
+                      "(rest)" if some cluster is in none.
+                    items:
+                      description: StageStatus is where one stage stands.
+                      properties:
+                        clusters:
+                          default: {}
+                          description: Clusters counts its clusters by state.
+                          properties:
+                            failed:
+                              default: 0
+                              description: Failed clusters could not render, verify
+                                or apply it, or it is unhealthy there.
+                              format: int32
+                              type: integer
+                            ready:
+                              default: 0
+                              description: Ready clusters are healthy at the current
+                                content.
+                              format: int32
+                              type: integer
+                            selected:
+                              default: 0
+                              description: Selected is the number of clusters that
+                                the Placement selects.
+                              format: int32
+                              type: integer
+                            unknown:
+                              default: 0
+                              description: Unknown clusters are offline or have not
+                                joined.
+                              format: int32
+                              type: integer
+                            updated:
+                              default: 0
+                              description: Updated clusters have accepted the current
+                                content.
+                              format: int32
+                              type: integer
+                          type: object
+                        name:
+                          description: Name of the stage.
+                          maxLength: 63
+                          type: string
+                        phase:
+                          description: Phase is where it stands.
+                          enum:
+                          - Pending
+                          - AwaitingApproval
+                          - Progressing
+                          - Blocked
+                          - Soaking
+                          - Passed
+                          - Stopped
+                          type: string
+                        soakEnds:
+                          description: SoakEnds is when a soaking stage passes, if
+                            it stays healthy.
+                          format: date-time
+                          type: string
+                      required:
+                      - name
+                      - phase
+                      type: object
+                    maxItems: 17
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - id
+                - phase
+                - planDigest
+                type: object
             type: object
         required:
         - spec

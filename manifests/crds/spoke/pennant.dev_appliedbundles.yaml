@@ -240,6 +240,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              healthySequence:
+                description: HealthySequence is the highest sequence at which a Bundle
+                  has been Ready.
+                format: int64
+                type: integer
+              healthySince:
+                description: HealthySince is when it last became Ready.
+                format: date-time
+                type: string
               objects:
                 default: {}
                 description: Objects counts its objects by health.

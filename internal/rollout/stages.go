@@ -1,0 +1,126 @@
+package rollout
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+// passed reports whether a stage is recorded as having passed this plan. That
+// sticks: a canary that goes offline afterwards blocks nothing.
+func (r progress) passed(stage int) bool {
+	return slices.ContainsFunc(r.status.Stages, func(s v1alpha1.StageStatus) bool {
+		return s.Name == r.Strategy.Stages[stage].Name && s.Phase == v1alpha1.StagePassed
+	})
+}
+
+// byStage opens each stage whose forerunners have all passed.
+func (r progress) byStage() {
+	members := make([][]Cluster, len(r.Strategy.Stages))
+	for _, c := range r.selected {
+		members[c.Stage] = append(members[c.Stage], c)
+	}
+	var statuses []v1alpha1.StageStatus
+	var behind string // the first stage that has not passed
+	for i, stage := range r.Strategy.Stages {
+		if stage.Name == restStage && len(members[i]) == 0 {
+			continue
+		}
+		status := v1alpha1.StageStatus{Name: stage.Name, Phase: v1alpha1.StagePending}
+		switch {
+		case behind != "":
+			for _, c := range members[i] {
+				r.wait(c, ReasonWaitingForStage, "Stage %s waits for stage %s", stage.Name, behind)
+			}
+		case r.stopped():
+			status.Phase = v1alpha1.StageStopped
+		default:
+			status = r.runStage(stage, members[i])
+		}
+		if behind == "" && r.passed(i) {
+			status.Phase, status.SoakEnds = v1alpha1.StagePassed, nil
+		}
+		if behind == "" && status.Phase != v1alpha1.StagePassed {
+			behind = stage.Name
+		}
+		statuses = append(statuses, status)
+	}
+	r.status.Stages = statuses
+	if behind == "" && r.status.Phase == v1alpha1.RolloutProgressing {
+		r.status.Phase = v1alpha1.RolloutComplete
+	}
+}
+
+// runStage delivers to as many of an open stage's clusters as it may, and says where it stands.
+func (r progress) runStage(stage Stage, members []Cluster) v1alpha1.StageStatus {
+	var due []Cluster
+	var healthySince time.Time
+	changing, ready := 0, 0
+	for _, c := range members {
+		_, tolerated := r.failed[c.Name]
+		switch {
+		case !c.active():
+		case r.due(c):
+			due = append(due, c)
+		case r.changing(c) && !tolerated:
+			changing++
+		case c.Ready():
+			if ready++; r.updated(c) {
+				healthySince = latest(healthySince, c.Issued.Report.Since)
+			}
+		}
+	}
+
+	status := v1alpha1.StageStatus{Name: stage.Name, Phase: v1alpha1.StagePassed}
+	switch soakEnds := healthySince.Add(stage.Soak); {
+	case len(due) > 0 && !r.approved(stage, members, due):
+		status.Phase = v1alpha1.StageAwaitingApproval
+	case len(due)+changing > 0:
+		status.Phase = v1alpha1.StageProgressing
+		r.fillSlots(stage, due, stage.slots(len(members))-changing)
+	case ready == 0 && len(members) > 0:
+		status.Phase = v1alpha1.StageBlocked
+	case stage.Soak > 0 && r.Now.Before(soakEnds):
+		status.Phase, status.SoakEnds = v1alpha1.StageSoaking, new(metav1.NewTime(soakEnds).Rfc3339Copy())
+		r.wakeAt(soakEnds)
+	}
+	return status
+}
+
+// approved reports whether the stage may go ahead, and asks for an Approval if not.
+// The digest covers what each member is to run, so it serves for no other content.
+func (r progress) approved(stage Stage, members, due []Cluster) bool {
+	if !stage.Manual {
+		return true
+	}
+	gate := v1alpha1.PendingApproval{Gate: stage.Name, PlanDigest: digest(r.UID+" "+stage.Name, members, func(c Cluster) string { return c.ContentID })}
+	if slices.Contains(r.Approved, gate) {
+		return true
+	}
+	if r.Approval == nil {
+		r.Approval = &gate
+	}
+	for _, c := range due {
+		r.wait(c, ReasonAwaitingApproval, "Stage %s needs approval", stage.Name)
+	}
+	return false
+}
+
+func (r progress) fillSlots(stage Stage, due []Cluster, free int) {
+	// Those that are not healthy anyway go first: a fix reaches them soonest, and a
+	// second bad change spreads no further than the first.
+	for _, wasHealthy := range []bool{false, true} {
+		for _, c := range due {
+			switch {
+			case c.Issued.ready() != wasHealthy:
+			case free <= 0:
+				r.wait(c, ReasonWaitingForStage, "Waiting for its turn in stage %s", stage.Name)
+			case r.deliver(c):
+				free--
+			}
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package rollout
+
+import "pennant.dev/pennant/api/v1alpha1"
+
+// standing orders clusters by how much they need attention.
+type standing int
+
+const (
+	rolledBack standing = iota
+	unrendered
+	failed
+	progressing
+	queued
+	suspended
+	unknown
+	ready
+)
+
+// verdict is where one cluster stands.
+type verdict struct {
+	cluster  string
+	standing standing
+	Problem
+}
+
+func judge(p Placement, d Decision, c Cluster) verdict {
+	is := func(standing standing, reason, message string) verdict {
+		return verdict{c.Name, standing, Problem{reason, message}}
+	}
+	failure, hasFailed := d.failed[c.Name]
+	wait, waits := d.waiting[c.Name]
+	stopped := d.Rollout != nil && (d.Rollout.Phase == v1alpha1.RolloutHalted || d.Rollout.Phase == v1alpha1.RolloutRolledBack)
+	switch {
+	case !c.Joined:
+		return is(unknown, ReasonNotJoined, "No agent has joined: run pennant join "+c.Name)
+	case !c.Connected:
+		return is(unknown, v1alpha1.ReasonOffline, "The agent is not connected; the cluster keeps what it runs")
+	case c.Ready():
+		return verdict{cluster: c.Name, standing: ready}
+	case c.Suspended:
+		return is(suspended, v1alpha1.ReasonSuspended, "The cluster is suspended")
+	case c.paused():
+		return verdict{c.Name, suspended, c.Issued.Report.Problem}
+	case c.Unrendered != nil:
+		return verdict{c.Name, unrendered, *c.Unrendered}
+	case p.rejected(c) && c.Issued.ready():
+		return is(rolledBack, ReasonRolledBack, "It is healthy again at its earlier content")
+	case p.rejected(c):
+		return is(rolledBack, ReasonRolledBack, "It is returning to its last healthy content")
+	case !c.Current() && p.Frozen:
+		return is(queued, v1alpha1.ReasonSuspended, "New content waits until the Placement is resumed")
+	case !c.Current() && stopped:
+		return is(queued, ReasonHalted, "The rollout stopped before it; it keeps what it runs")
+	case p.due(c) && waits:
+		return verdict{c.Name, queued, wait}
+	case hasFailed:
+		return verdict{c.Name, failed, failure}
+	case !c.Current() || c.Issued.Report == nil:
+		return is(progressing, v1alpha1.ReasonProgressing, "Waiting for the agent")
+	case c.Issued.Report.Failed:
+		return verdict{c.Name, failed, c.Issued.Report.Problem}
+	}
+	return verdict{c.Name, progressing, c.Issued.Report.Problem}
+}
+
+func judgeRemoval(c Cluster) verdict {
+	switch report := c.Issued.Report; {
+	case report == nil:
+		return verdict{c.Name, progressing, Problem{ReasonWithdrawing, "The Placement is leaving this cluster"}}
+	case report.Failed:
+		return verdict{c.Name, failed, report.Problem}
+	case c.paused():
+		return verdict{c.Name, suspended, report.Problem}
+	default:
+		return verdict{c.Name, progressing, Problem{ReasonWithdrawing, "The Placement is leaving this cluster: " + report.Message}}
+	}
+}
