@@ -19,6 +19,7 @@ import (
 // +kubebuilder:printcolumn:name="Health",type=string,JSONPath=`.status.health`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Owner",type=string,JSONPath=`.spec.owner.name`,priority=1
 // +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=`.status.revision`,priority=1
 // +kubebuilder:printcolumn:name="Changed",type=date,JSONPath=`.status.lastChangeTime`,priority=1
 type ProjectedStatus struct {
@@ -33,6 +34,29 @@ type ProjectedStatus struct {
 	Status ProjectedState `json:"status,omitzero"`
 }
 
+// Conditions of a ProjectedStatus, present only while they are true.
+const (
+	// ConditionFinished marks a job that has ended. Its reason is the result,
+	// Healthy or Failed, which it keeps while the cluster is silent.
+	ConditionFinished = "Finished"
+	// ConditionFieldError says why one of the Projection's fields has no value.
+	ConditionFieldError = "FieldError"
+)
+
+// Marks on an upsynced object, beside LabelCluster and LabelProjection.
+const (
+	// LabelUpsynced is "true" on every copy that the hub made of a spoke's object.
+	LabelUpsynced = "pennant.dev/upsynced"
+	// LabelOriginNamespace is the original's namespace.
+	LabelOriginNamespace = "pennant.dev/origin-namespace"
+	// LabelOriginName is the original's name, if that fits in a label.
+	LabelOriginName = "pennant.dev/origin-name"
+	// AnnotationOriginName is the original's name.
+	AnnotationOriginName = "pennant.dev/origin-name"
+	// AnnotationTruncated is "true" if fields were left out to fit the size limit.
+	AnnotationTruncated = "pennant.dev/truncated"
+)
+
 // ProjectedStatusSpec says which object a ProjectedStatus is about.
 type ProjectedStatusSpec struct {
 	// Cluster is the SpokeCluster's name.
@@ -41,6 +65,11 @@ type ProjectedStatusSpec struct {
 
 	// Object is the object on that cluster.
 	Object ObjectReference `json:"object"`
+
+	// Owner is set for a descendant: its ancestor that the Projection's resources
+	// entry selects, such as a Pod's Deployment.
+	// +optional
+	Owner *ObjectReference `json:"owner,omitempty"`
 }
 
 // ProjectedState is the state of an object on a spoke.
@@ -56,7 +85,7 @@ type ProjectedState struct {
 	Message string `json:"message,omitempty"`
 
 	// Revision is the source revision that last changed the object, if a
-	// Placement delivered it.
+	// Placement delivered it. A descendant has its owner's.
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	Revision string `json:"revision,omitempty"`
@@ -64,6 +93,17 @@ type ProjectedState struct {
 	// LastChangeTime is when this state last changed on the hub.
 	// +optional
 	LastChangeTime metav1.Time `json:"lastChangeTime,omitzero"`
+
+	// RemovedTime is set if only the object's result is left, for the
+	// Projection's retainFinished from this time on.
+	// +optional
+	RemovedTime metav1.Time `json:"removedTime,omitzero"`
+
+	// Fields are the results of the Projection's fields, cut to 16 KiB by leaving
+	// out the largest. One that fails is left out, and the condition FieldError says why.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	// +optional
+	Fields *runtime.RawExtension `json:"fields,omitempty"`
 
 	// ObjectStatus is the object's own status, cut to 16 KiB by leaving out its
 	// largest fields.

@@ -49,6 +49,21 @@ type ProjectionSpec struct {
 	// +kubebuilder:validation:Maximum=10000
 	// +optional
 	MaxObjects int32 `json:"maxObjects,omitempty"`
+
+	// RetainFinished is how long the result of a finished job stays on the hub
+	// after the object has gone, such as 24h. At most maxObjects results are kept
+	// for one cluster.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$`
+	// +optional
+	RetainFinished *metav1.Duration `json:"retainFinished,omitempty"`
+
+	// Summary lists figures to compute over the mirrored objects.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Summary []Summary `json:"summary,omitempty"`
 }
 
 // ProjectedResource selects objects of one kind.
@@ -76,6 +91,61 @@ type ProjectedResource struct {
 	// Selector limits them by label.
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+
+	// Owned also mirrors their descendants of these kinds, by ownerReference and
+	// at any depth. The kinds in between need not be listed.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Owned []OwnedResource `json:"owned,omitempty"`
+
+	Readings `json:",inline"`
+
+	// Mirror says how much of each object reaches the hub. Status, the default,
+	// is its health, fields and status. Fields leaves out the status, also of
+	// descendants. Upsync is Status, and a copy of the object in the hub namespace
+	// cluster-<name>.
+	// +optional
+	Mirror Mirror `json:"mirror,omitempty"`
+}
+
+// Mirror says how much of an object reaches the hub.
+// +kubebuilder:validation:Enum=Status;Fields;Upsync
+type Mirror string
+
+// The ways to mirror.
+const (
+	MirrorStatus Mirror = "Status"
+	MirrorFields Mirror = "Fields"
+	MirrorUpsync Mirror = "Upsync"
+)
+
+// OwnedResource selects descendants of one kind.
+type OwnedResource struct {
+	// APIVersion of the descendants, such as v1.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
+	APIVersion string `json:"apiVersion"`
+
+	// Kind of the descendants, such as Pod.
+	// +kubebuilder:validation:Pattern=`^[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?$`
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+
+	Readings `json:",inline"`
+}
+
+// Readings are what the spoke computes from each object.
+type Readings struct {
+	// Fields are CEL expressions over object, by name. Their results appear in
+	// the ProjectedStatus's status.fields.
+	// +kubebuilder:validation:MaxProperties=32
+	// +optional
+	Fields map[string]string `json:"fields,omitempty"`
+
+	// Health replaces the built-in rules that judge the object.
+	// +optional
+	Health *HealthRules `json:"health,omitempty"`
 }
 
 // ProjectionStatus sums up a Projection's objects.
@@ -87,13 +157,20 @@ type ProjectionStatus struct {
 	// +optional
 	Objects ObjectCounts `json:"objects"`
 
+	// Summary holds the figures that spec.summary asks for.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	// +optional
+	Summary []SummaryResult `json:"summary,omitempty"`
+
 	// TruncatedClusters is the number of clusters with more than maxObjects
 	// matching objects. The gateway writes it from the agents' reports.
 	// +optional
 	TruncatedClusters int32 `json:"truncatedClusters,omitempty"`
 
-	// Problems is a sample of the clusters that cannot watch one of the kinds.
-	// The gateway writes it from the agents' reports.
+	// Problems is a sample of the clusters that cannot watch one of the kinds, or
+	// whose objects cannot be upsynced. The gateway writes it.
 	// +listType=map
 	// +listMapKey=cluster
 	// +kubebuilder:validation:MaxItems=10

@@ -8,6 +8,8 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
+
+	"pennant.dev/pennant/internal/lru"
 )
 
 // ErrOverLimit is the error of a Formula that took too much work or memory.
@@ -37,8 +39,17 @@ type Formula struct {
 	result  *cel.Type
 }
 
+type formulaKey struct{ variables, source string }
+
+// formulas lets the gateway check a Projection at every write.
+var formulas = lru.New[formulaKey, *Formula](16 << 20)
+
 // Compile compiles an expression.
 func (d Dialect) Compile(source string) (*Formula, error) {
+	key := formulaKey{d.variables, source}
+	if compiled, found := formulas.Get(key); found {
+		return compiled, nil
+	}
 	env, err := d.environment()
 	if err != nil {
 		return nil, err
@@ -55,7 +66,9 @@ func (d Dialect) Compile(source string) (*Formula, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%.200q: %w", source, err)
 	}
-	return &Formula{program, tree.OutputType()}, nil
+	compiled := &Formula{program, tree.OutputType()}
+	formulas.Add(key, compiled, 4096+100*len(source))
+	return compiled, nil
 }
 
 // MayBeBool reports whether the result can be true or false, as far as is known

@@ -68,6 +68,8 @@ type gateway struct {
 	bundleWriter   *writer[client.ObjectKey]
 	statusWriter   *writer[statusKey]
 	problemsWriter *writer[client.ObjectKey]
+	resultsWriter  *writer[mirrorKey]
+	upsyncer
 }
 
 // Setup adds the gateway to a manager whose cache has package index's indexes.
@@ -90,6 +92,10 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	g.bundleWriter = newWriter("bundle-status", 16, g.writeBundleStatus)
 	g.statusWriter = newWriter("projectedstatus", 8, g.writeProjectedStatus)
 	g.problemsWriter = newWriter("projection-problems", 1, g.writeProblems)
+	g.resultsWriter = newWriter("projection-results", 1, g.limitResults)
+	if err := g.setUpUpsync(mgr); err != nil {
+		return err
+	}
 	g.deliveries = newPresence[deliverySession](options.OfflineAfter, func(cluster string) { g.refreshDeliveries(ctx, cluster) })
 	g.projections = newPresence[projectionSession](options.OfflineAfter, func(cluster string) { g.refreshStatuses(ctx, cluster) })
 	if err := g.watch(ctx, mgr.GetCache()); err != nil {
@@ -124,6 +130,7 @@ func (g *gateway) Start(ctx context.Context) error {
 	group.Go(func() error { <-ctx.Done(); server.Stop(); return nil })
 	for _, run := range []func(context.Context, logr.Logger){
 		g.clusterWriter.run, g.bundleWriter.run, g.statusWriter.run, g.problemsWriter.run,
+		g.resultsWriter.run, g.copyWriter.run, g.copies.Run,
 	} {
 		group.Go(func() error { run(ctx, g.log); return nil })
 	}

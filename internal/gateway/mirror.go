@@ -1,17 +1,16 @@
 package gateway
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
-	"pennant.dev/pennant/internal/text"
+	"pennant.dev/pennant/internal/upsync"
 	"pennant.dev/pennant/internal/wire"
 )
 
@@ -27,14 +26,32 @@ type projectionSession struct {
 type mirror struct {
 	assigned  *wire.Projection
 	objects   map[string]*wire.ObjectState // by ProjectedStatus name
+	results   map[string]sighting          // likewise
+	asked     []kindKey
 	kinds     map[kindKey]*wire.KindState
 	truncated bool
+
+	// heard is set once every kind has been reported, and every copy tried.
+	heard        bool
+	uncopied     sets.Set[string]
+	copyProblems map[string]*upsync.Problem
 }
 
 type kindKey struct{ apiVersion, kind string }
 
-func asksFor(assigned *wire.Projection, kind kindKey) bool {
-	return slices.ContainsFunc(assigned.GetResources(), func(r *wire.Resource) bool { return kindKey{r.GetApiVersion(), r.GetKind()} == kind })
+func kindOf(ref *wire.ObjectRef) kindKey { return kindKey{ref.GetApiVersion(), ref.GetKind()} }
+
+func newMirror(assigned *wire.Projection) *mirror {
+	m := &mirror{
+		assigned: assigned, objects: map[string]*wire.ObjectState{}, results: map[string]sighting{}, kinds: map[kindKey]*wire.KindState{},
+		uncopied: sets.New[string](), copyProblems: map[string]*upsync.Problem{},
+	}
+	for _, resource := range assigned.GetResources() {
+		for _, r := range append([]*wire.Resource{resource}, resource.GetOwned()...) {
+			m.asked = append(m.asked, kindKey{r.GetApiVersion(), r.GetKind()})
+		}
+	}
+	return m
 }
 
 // assign starts a mirror for each new version, and returns the Projections
@@ -46,7 +63,7 @@ func (s *projectionSession) assign(set *wire.ProjectionSet) (dropped []client.Ob
 	for _, assigned := range set.GetProjections() {
 		key := client.ObjectKey{Namespace: assigned.GetNamespace(), Name: assigned.GetName()}
 		if mirrors[key] = s.current(key, assigned.GetVersion()); mirrors[key] == nil {
-			mirrors[key] = &mirror{assigned: assigned, objects: map[string]*wire.ObjectState{}, kinds: map[kindKey]*wire.KindState{}}
+			mirrors[key] = newMirror(assigned)
 		}
 	}
 	for key, old := range s.mirrors {
@@ -68,6 +85,7 @@ func (s *projectionSession) current(projection client.ObjectKey, version string)
 // news is what a report changed.
 type news struct {
 	objects           []statusKey
+	copies            []upsync.Key
 	kinds, truncation bool
 }
 
@@ -83,81 +101,83 @@ func (s *projectionSession) record(cluster string, report *wire.ProjectionReport
 	}
 	changed := news{truncation: m.truncated != report.GetTruncated()}
 	m.truncated = report.GetTruncated()
-	for _, ref := range report.GetRemoved() {
+	note := func(ref *wire.ObjectRef) (name string) {
 		key := statusKeyFor(projection, cluster, reference(ref))
-		delete(m.objects, key.Name)
 		changed.objects = append(changed.objects, key)
+		if upsyncedAs(m.assigned, groupKindOf(ref)) != nil {
+			changed.copies = append(changed.copies, copyKeyOf(key, groupKindOf(ref)))
+		}
+		return key.Name
+	}
+	for _, result := range report.GetResults() {
+		if err := m.check(result.GetState()); err != nil {
+			return news{}, err
+		}
+		m.keepResult(note(result.GetState().GetObject()), result, time.Now())
+	}
+	for _, ref := range report.GetRemoved() {
+		delete(m.objects, note(ref))
 	}
 	for _, state := range report.GetChanged() {
 		if err := m.check(state); err != nil {
 			return news{}, err
 		}
-		key := statusKeyFor(projection, cluster, reference(state.GetObject()))
-		if m.objects[key.Name] == nil && len(m.objects) >= int(m.assigned.GetMaxObjects()) {
+		name := note(state.GetObject())
+		if m.objects[name] == nil && len(m.objects) >= int(m.assigned.GetMaxObjects()) {
 			return news{}, fmt.Errorf("it has more than maxObjects (%d) objects", m.assigned.GetMaxObjects())
 		}
-		m.objects[key.Name] = state
-		changed.objects = append(changed.objects, key)
+		m.objects[name] = state
+		delete(m.results, name)
+		if state.GetContent() != nil && !m.heard {
+			m.uncopied.Insert(name)
+		}
 	}
 	for _, state := range report.GetKinds() {
-		if kind := (kindKey{state.GetApiVersion(), state.GetKind()}); asksFor(m.assigned, kind) {
+		if kind := (kindKey{state.GetApiVersion(), state.GetKind()}); slices.Contains(m.asked, kind) {
 			m.kinds[kind], changed.kinds = state, true
 		}
 	}
 	return changed, nil
 }
 
-// check refuses what no agent of ours sends, and trims text to the schema.
-func (m *mirror) check(state *wire.ObjectState) error {
-	object, raw := state.GetObject(), state.GetStatus()
-	switch {
-	case !asksFor(m.assigned, kindKey{object.GetApiVersion(), object.GetKind()}):
-		return errors.New("it has an object of a kind that was not asked for")
-	case len(object.GetNamespace()) > 63 || len(object.GetName()) > 1024 || len(state.GetUid()) > 128:
-		return errors.New("it has an object with an impossible name")
-	case len(raw) > wire.MaxStatusBytes || (len(raw) > 0 && (!bytes.HasPrefix(raw, []byte("{")) || !json.Valid(raw))):
-		return fmt.Errorf("it has a status that is not a JSON object of at most %d bytes", wire.MaxStatusBytes)
-	}
-	state.Message = text.Line(state.GetMessage(), wire.MaxMessageBytes)
-	state.Revision = text.Line(state.GetRevision(), maxRevisionBytes)
-	return nil
+// sighting is what a session knows of one object.
+type sighting struct {
+	// state is the last one reported, or nil.
+	state *wire.ObjectState
+	// went is set if the object has gone, and state is its result.
+	went time.Time
+	// kind is nil until the object's kind has been listed, or has failed to be.
+	kind *wire.KindState
 }
 
-// observed returns the object's last reported state, or nil.
-func (s *projectionSession) observed(key statusKey, version string) *wire.ObjectState {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if m := s.current(key.projection(), version); m != nil {
-		return m.objects[key.Name]
-	}
-	return nil
-}
+// listedInFull reports whether an object without a state is known not to be there.
+func (s sighting) listedInFull() bool { return s.kind != nil && s.kind.GetProblem() == "" }
 
-// kindState returns nil until the kind has been listed, or has failed to be.
-func (s *projectionSession) kindState(key statusKey, version string, kind kindKey) *wire.KindState {
+// sight looks for an object, which is of the given kind unless it has been reported.
+func (s *projectionSession) sight(key statusKey, version string, kind kindKey) (seen sighting) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if m := s.current(key.projection(), version); m != nil {
-		return m.kinds[kind]
-	}
-	return nil
-}
-
-// trouble returns the first kind that cannot be watched, and whether the
-// Projection is cut short on this cluster.
-func (s *projectionSession) trouble(projection client.ObjectKey) (problem *wire.KindState, truncated bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	m := s.mirrors[projection]
+	m := s.current(key.projection(), version)
 	if m == nil {
-		return nil, false
+		return seen
 	}
-	for _, resource := range m.assigned.GetResources() {
-		if state := m.kinds[kindKey{resource.GetApiVersion(), resource.GetKind()}]; state.GetProblem() != "" {
-			return state, m.truncated
-		}
+	if seen.state = m.objects[key.Name]; seen.state == nil {
+		seen = m.results[key.Name]
 	}
-	return nil, m.truncated
+	if seen.state != nil {
+		kind = kindOf(seen.state.GetObject())
+	}
+	seen.kind = m.kinds[kind]
+	return seen
+}
+
+// change runs a function on a Projection's mirror, if there is one.
+func (s *projectionSession) change(projection client.ObjectKey, apply func(*mirror)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.mirrors[projection]; m != nil {
+		apply(m)
+	}
 }
 
 func reference(ref *wire.ObjectRef) v1alpha1.ObjectReference {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -44,6 +45,9 @@ func (g *gateway) Project(stream grpc.BidiStreamingServer[wire.ProjectionReport,
 		for _, key := range news.objects {
 			g.statusWriter.add(key)
 		}
+		for _, key := range news.copies {
+			g.copyWriter.add(key)
+		}
 		if news.kinds {
 			g.sweepStatuses(ctx, cluster)
 		}
@@ -62,7 +66,7 @@ func (g *gateway) projectionsOf(ctx context.Context, cluster string) (*wire.Proj
 	set := &wire.ProjectionSet{}
 	for i := range all.Items {
 		assigned, err := g.assignment(ctx, &all.Items[i], cluster)
-		if err != nil {
+		if err != nil && !errors.As(err, new(invalidProjection)) {
 			return nil, err
 		}
 		if assigned != nil {
@@ -75,6 +79,9 @@ func (g *gateway) projectionsOf(ctx context.Context, cluster string) (*wire.Proj
 	return set, nil
 }
 
+// invalidProjection is a fault that the Projection's controller reports.
+type invalidProjection struct{ error }
+
 // assignment returns what a Projection asks of a cluster; nil if nothing.
 func (g *gateway) assignment(ctx context.Context, projection *v1alpha1.Projection, name string) (*wire.Projection, error) {
 	sets, err := index.ClusterSets(ctx, g.cache)
@@ -82,8 +89,11 @@ func (g *gateway) assignment(ctx context.Context, projection *v1alpha1.Projectio
 		return nil, err
 	}
 	reach, invalid := selection.CompileProjection(projection, sets)
-	if invalid != nil || projection.DeletionTimestamp != nil {
-		return nil, nil //nolint:nilerr // the Projection's controller reports it
+	if invalid != nil {
+		return nil, invalidProjection{invalid}
+	}
+	if projection.DeletionTimestamp != nil {
+		return nil, nil
 	}
 	cluster, err := find[v1alpha1.SpokeCluster](ctx, g.cache, client.ObjectKey{Name: name})
 	if cluster == nil || err != nil {
@@ -99,11 +109,11 @@ func (g *gateway) assignment(ctx context.Context, projection *v1alpha1.Projectio
 		Version:    fmt.Sprintf("%s/%d", projection.UID, projection.Generation),
 		Placement:  reach.Placement,
 		MaxObjects: projection.Spec.MaxObjects,
+
+		RetainMillis: retention(projection).Milliseconds(),
 	}
 	for i, resource := range projection.Spec.Resources {
-		assigned.Resources = append(assigned.Resources, &wire.Resource{
-			ApiVersion: resource.APIVersion, Kind: resource.Kind, Namespace: resource.Namespace, Name: resource.Name, Selector: reach.Selectors[i],
-		})
+		assigned.Resources = append(assigned.Resources, wireResource(resource, reach.Selectors[i]))
 	}
 	return assigned, nil
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +13,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/health"
 	"pennant.dev/pennant/internal/text"
 	"pennant.dev/pennant/internal/wire"
 )
@@ -29,6 +31,13 @@ type projected struct {
 	Revision  string
 	Status    []byte
 	Truncated bool
+
+	Owner      *v1alpha1.ObjectReference `json:",omitempty"`
+	Fields     []byte                    `json:",omitempty"`
+	FieldError string                    `json:",omitempty"`
+	// Result outlasts a Health that turns Unknown.
+	Result  health.Verdict `json:",omitzero"`
+	Removed time.Time      `json:",omitzero"`
 }
 
 func (g *gateway) writeProjectedStatus(ctx context.Context, key statusKey) error {
@@ -36,79 +45,72 @@ func (g *gateway) writeProjectedStatus(ctx context.Context, key statusKey) error
 	if err != nil {
 		return err
 	}
-	projection, err := find[v1alpha1.Projection](ctx, g.cache, key.projection())
+	known, err := g.gatherEvidence(ctx, key, func(*wire.Projection) kindKey {
+		if current == nil {
+			return kindKey{}
+		}
+		return kindKey{current.Spec.Object.APIVersion, current.Spec.Object.Kind}
+	})
 	if err != nil {
 		return err
 	}
-	var assigned *wire.Projection
-	if projection != nil {
-		if assigned, err = g.assignment(ctx, projection, key.Cluster); err != nil {
-			return err
-		}
+	next := known.fateOf(current, time.Now())
+	if next.expiresIn > 0 {
+		g.statusWriter.queue.AddAfter(key, next.expiresIn)
 	}
-	switch want, gone := g.wantedStatus(key, assigned, current); {
-	case gone && current != nil:
-		return client.IgnoreNotFound(g.client.Delete(ctx, current.DeepCopy(), client.Preconditions{UID: &current.UID}))
-	case want != nil:
-		return g.putStatus(ctx, key, projection, current, *want)
+	switch {
+	case next.gone && current != nil:
+		return g.deleteStatus(ctx, current)
+	case next.want != nil:
+		return g.putStatus(ctx, key, known.projection, current, *next.want)
 	}
 	return nil
 }
 
-// wantedStatus returns what the ProjectedStatus should say, or that it should
-// go; with neither, it stays as it is. Absence from the spoke counts only once
-// the spoke has sent a complete list.
-func (g *gateway) wantedStatus(key statusKey, assigned *wire.Projection, current *v1alpha1.ProjectedStatus) (want *projected, gone bool) {
-	if assigned == nil {
-		return nil, true
+func (g *gateway) deleteStatus(ctx context.Context, status *v1alpha1.ProjectedStatus) error {
+	key := statusKeyOf(status)
+	if session, _ := g.projections.lookup(key.Cluster); session != nil && retained(status) {
+		session.change(key.projection(), func(m *mirror) { delete(m.results, key.Name) })
 	}
-	session, silent := g.projections.lookup(key.Cluster)
-	var listed *wire.KindState
-	if session != nil {
-		// The kind first: a list that completes in between must not look like absence.
-		if current != nil {
-			listed = session.kindState(key, assigned.GetVersion(), kindKey{current.Spec.Object.APIVersion, current.Spec.Object.Kind})
-		}
-		if state := session.observed(key, assigned.GetVersion()); state != nil {
-			want = fromReport(state)
-			if kind := session.kindState(key, assigned.GetVersion(), kindKey{want.Object.APIVersion, want.Object.Kind}); kind.GetProblem() != "" {
-				want.turnUnknown(cleanReason(kind.GetProblem()), kind.GetMessage())
-			}
-			return want, false
-		}
-	}
-	switch {
-	case current == nil:
-		return nil, false
-	case !asksFor(assigned, kindKey{current.Spec.Object.APIVersion, current.Spec.Object.Kind}):
-		return nil, true
-	case silent:
-		return lastKnown(current).turnUnknown(v1alpha1.ReasonOffline, "Cluster "+key.Cluster+" is offline"), false
-	case listed.GetProblem() != "":
-		return lastKnown(current).turnUnknown(cleanReason(listed.GetProblem()), listed.GetMessage()), false
-	}
-	return nil, listed != nil
+	return client.IgnoreNotFound(g.client.Delete(ctx, status.DeepCopy(), client.Preconditions{UID: &status.UID, ResourceVersion: &status.ResourceVersion}))
 }
 
 func fromReport(state *wire.ObjectState) *projected {
 	p := &projected{
 		Object: reference(state.GetObject()), Health: v1alpha1.Health(state.GetHealth()), Message: state.GetMessage(),
 		Revision: state.GetRevision(), Status: state.GetStatus(), Truncated: state.GetStatusTruncated(),
+		Fields: state.GetFields(), FieldError: state.GetFieldError(),
 	}
 	if _, known := phaseOfHealth[p.Health]; !known {
 		p.Health = v1alpha1.HealthUnknown
 	}
 	p.Object.UID, p.Reason = state.GetUid(), string(p.Health)
+	if state.GetOwner() != nil {
+		p.Owner = new(reference(state.GetOwner()))
+		p.Owner.UID = state.GetOwnerUid()
+	}
+	if state.GetFinished() {
+		p.Result = health.Verdict{Health: p.Health, Message: p.Message}
+	}
 	return p
 }
 
 func lastKnown(current *v1alpha1.ProjectedStatus) *projected {
 	p := &projected{
-		Object: current.Spec.Object, Revision: current.Status.Revision,
+		Object: current.Spec.Object, Owner: current.Spec.Owner, Revision: current.Status.Revision,
 		Truncated: meta.IsStatusConditionTrue(current.Status.Conditions, v1alpha1.ConditionTruncated),
 	}
 	if current.Status.ObjectStatus != nil {
 		p.Status = current.Status.ObjectStatus.Raw
+	}
+	if current.Status.Fields != nil {
+		p.Fields = current.Status.Fields.Raw
+	}
+	if failure := meta.FindStatusCondition(current.Status.Conditions, v1alpha1.ConditionFieldError); failure != nil {
+		p.FieldError = failure.Message
+	}
+	if result := meta.FindStatusCondition(current.Status.Conditions, v1alpha1.ConditionFinished); result != nil {
+		p.Result = health.Verdict{Health: v1alpha1.Health(result.Reason), Message: result.Message}
 	}
 	return p
 }
@@ -147,7 +149,7 @@ func (g *gateway) putStatus(ctx context.Context, key statusKey, projection *v1al
 	status.OwnerReferences = []metav1.OwnerReference{{
 		APIVersion: v1alpha1.GroupVersion.String(), Kind: "Projection", Name: projection.Name, UID: projection.UID, Controller: new(true),
 	}}
-	status.Spec = v1alpha1.ProjectedStatusSpec{Cluster: key.Cluster, Object: want.Object}
+	status.Spec = v1alpha1.ProjectedStatusSpec{Cluster: key.Cluster, Object: want.Object, Owner: want.Owner}
 	// Status is no subresource, so this very write raises the generation by one.
 	want.fill(&status.Status, status.Generation+1)
 	if current == nil {
@@ -158,10 +160,16 @@ func (g *gateway) putStatus(ctx context.Context, key statusKey, projection *v1al
 
 func (p projected) fill(state *v1alpha1.ProjectedState, generation int64) {
 	state.Health, state.Message, state.Revision, state.LastChangeTime = p.Health, p.Message, p.Revision, metav1.Now()
-	state.ObjectStatus = nil
-	if len(p.Status) > 0 {
-		state.ObjectStatus = &runtime.RawExtension{Raw: p.Status}
-	}
+	state.ObjectStatus, state.Fields, state.RemovedTime = rawOrNil(p.Status), rawOrNil(p.Fields), metav1.NewTime(p.Removed)
 	condition.State{Phase: phaseOfHealth[p.Health], Reason: p.Reason, Message: p.Message}.Write(&state.Observed, generation)
 	condition.SetIf(&state.Observed, v1alpha1.ConditionTruncated, p.Truncated, "StatusTooLarge", "The largest fields are left out of objectStatus")
+	condition.SetIf(&state.Observed, v1alpha1.ConditionFinished, p.Result.Health != "", string(p.Result.Health), p.Result.Message)
+	condition.SetIf(&state.Observed, v1alpha1.ConditionFieldError, p.FieldError != "", "EvaluationFailed", p.FieldError)
+}
+
+func rawOrNil(encoded []byte) *runtime.RawExtension {
+	if len(encoded) == 0 {
+		return nil
+	}
+	return &runtime.RawExtension{Raw: encoded}
 }

@@ -57,6 +57,7 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 				held.session.changed.signal()
 			}
 			g.sweep(index.StatusesOfProjection(ctx, g.cache, client.ObjectKeyFromObject(either(before, after))))
+			g.copyWriter.addLast(g.copies.OfProjection(either(before, after).Name)...)
 		}),
 		onChange(ctx, informers, &v1alpha1.ClusterSet{}, func(before, after *v1alpha1.ClusterSet) {
 			if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation {
@@ -68,9 +69,14 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 			var all v1alpha1.ProjectedStatusList
 			err := g.cache.List(ctx, &all, client.UnsafeDisableDeepCopy)
 			g.sweep(all.Items, err)
+			g.copyWriter.addLast(g.copies.All()...)
 		}),
 		onChange(ctx, informers, &v1alpha1.ProjectedStatus{}, func(before, after *v1alpha1.ProjectedStatus) {
-			g.statusWriter.addLast(statusKeyOf(either(before, after)))
+			key := statusKeyOf(either(before, after))
+			g.statusWriter.addLast(key)
+			if retained(after) && !retained(before) {
+				g.resultsWriter.add(mirrorKey{key.projection(), key.Cluster})
+			}
 		}),
 	)
 }
@@ -106,6 +112,7 @@ func (g *gateway) refreshStatuses(ctx context.Context, cluster string) {
 
 func (g *gateway) sweepStatuses(ctx context.Context, cluster string) {
 	g.sweep(index.StatusesOfCluster(ctx, g.cache, cluster))
+	g.copyWriter.addLast(g.copies.OfCluster(cluster)...)
 }
 
 func (g *gateway) sweep(statuses []v1alpha1.ProjectedStatus, err error) {

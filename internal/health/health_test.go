@@ -17,7 +17,8 @@ const (
 	daemonSet   = "apiVersion: apps/v1, kind: DaemonSet, metadata: {generation: 1}, "
 	job         = "apiVersion: batch/v1, kind: Job, spec: {completions: 3}, "
 	pod         = "apiVersion: v1, kind: Pod, "
-	custom      = "apiVersion: example.com/v1, kind: Job, "
+	custom      = "apiVersion: example.com/v1, kind: Widget, "
+	customJob   = "apiVersion: kubeflow.org/v1, kind: TFJob, "
 )
 
 func parse(t *testing.T, fields string) *unstructured.Unstructured {
@@ -44,6 +45,7 @@ func TestVerdicts(t *testing.T) {
 		{"ready at the previous generation", deployment + "metadata: {generation: 2}, status: {observedGeneration: 1, replicas: 3, updatedReplicas: 3, readyReplicas: 3, availableReplicas: 3, " + available + "}", "Progressing Waiting for its controller to see the latest change"},
 		{"past its deadline", deployment + `status: {conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]}`, "Failed Progress deadline exceeded: 0/3 ready"},
 		{"over quota", deployment + `status: {conditions: [{type: ReplicaFailure, status: "True", message: exceeded quota}]}`, "Progressing 0/3 ready: exceeded quota"},
+		{"ready, but not for long enough", "apiVersion: apps/v1, kind: Deployment, spec: {minReadySeconds: 30}, status: {replicas: 1, updatedReplicas: 1, readyReplicas: 1}", "Progressing 1/1 ready, 0 available: a pod counts once it has been ready for 30s (minReadySeconds)"},
 		{"paused Deployment", "apiVersion: apps/v1, kind: Deployment, spec: {paused: true}", "Progressing Paused: 0/1 ready"},
 		{"ReplicaSet", "apiVersion: apps/v1, kind: ReplicaSet, status: {replicas: 1, fullyLabeledReplicas: 1, readyReplicas: 1, availableReplicas: 1}", "Healthy 1/1 ready"},
 		{"StatefulSet in mid-rollout", statefulSet + "spec: {replicas: 2, updateStrategy: {rollingUpdate: {partition: 0}}}, status: {replicas: 2, readyReplicas: 2, updatedReplicas: 1}", "Progressing 2/2 ready, 1 updated, 1 old"},
@@ -68,6 +70,13 @@ func TestVerdicts(t *testing.T) {
 		{"missing image", pod + "status: {phase: Pending, containerStatuses: [{name: app, state: {waiting: {reason: ImagePullBackOff}}}]}", "Progressing ImagePullBackOff"},
 		{"long unschedulable", pod + `metadata: {creationTimestamp: "2020-01-01T00:00:00Z"}, status: {phase: Pending, conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: no nodes}]}`, "Progressing Unschedulable: no nodes"},
 
+		{"custom job that no operator has seen", customJob, "Progressing Not started"},
+		{"custom job, only created", customJob + `status: {conditions: [{type: Created, status: "True"}]}`, "Progressing Created"},
+		{"custom job between runs", customJob + `status: {conditions: [{type: Created, status: "True"}, {type: Running, status: "False"}, {type: Restarting, status: "True"}]}`, "Progressing Restarting"},
+		{"custom job without conditions", customJob + "status: {phase: Queued}", "Progressing No condition says that it has finished; if this kind has none, give it health rules"},
+		{"CronJob", "apiVersion: batch/v1, kind: CronJob", "Healthy Exists"},
+		{"custom, only created", custom + `status: {conditions: [{type: Created, status: "True"}]}`, "Progressing Created"},
+		{"custom, not yet succeeded", custom + `status: {conditions: [{type: Succeeded, status: Unknown, reason: Pending}]}`, "Progressing Pending"},
 		{"custom without status", custom, "Healthy Exists"},
 		{"custom Running", custom + `status: {conditions: [{type: Created, status: "True"}, {type: Running, status: "True"}]}`, "Progressing Running"},
 		{"custom Running and Ready", custom + `status: {conditions: [{type: Ready, status: "True"}, {type: Running, status: "True"}]}`, "Healthy Ready"},

@@ -34,14 +34,25 @@ func judgeDeployment(o object, v Verdict) Verdict {
 		message = withDetail(v.Message, message)
 	case v.Health == v1alpha1.HealthProgressing && o.flag("spec", "paused"):
 		message = withDetail("Paused", message)
+	case v.Health == v1alpha1.HealthProgressing:
+		message += warmingUp(o)
 	}
 	return Verdict{v.Health, withReplicaFailure(o, message)}
+}
+
+// warmingUp explains a workload whose pods are ready, but do not count yet.
+func warmingUp(o object) string {
+	available, seconds := o.number(".status.availableReplicas", 0), o.number(".spec.minReadySeconds", 0)
+	if seconds == 0 || available >= o.number(".status.readyReplicas", 0) {
+		return ""
+	}
+	return fmt.Sprintf(", %d available: a pod counts once it has been ready for %ds (minReadySeconds)", available, seconds)
 }
 
 func judgeReplicaSet(o object, v Verdict) Verdict {
 	count := countReplicas(o)
 	count.updated = count.existing
-	return Verdict{v.Health, withReplicaFailure(o, count.String())}
+	return Verdict{v.Health, withReplicaFailure(o, count.String()+warmingUp(o))}
 }
 
 // withReplicaFailure adds why pods cannot be created, such as a quota.

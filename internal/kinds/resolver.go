@@ -24,6 +24,9 @@ const discoveryTimeout = 10 * time.Second
 // that could not answer gives another error, so absence is never guessed.
 var ErrNotServed = errors.New("not served by this cluster")
 
+// ErrMalformed means that no server could have the kind.
+var ErrMalformed = errors.New("that is not an apiVersion; write one such as v1 or batch/v1")
+
 // Resource is where a kind's objects are found.
 type Resource struct {
 	schema.GroupVersionResource
@@ -113,7 +116,7 @@ func (r *Resolver) discover(ctx context.Context, gv schema.GroupVersion) (map[st
 // discoveryPath checks its input, which users wrote, before making a URL of it.
 func discoveryPath(gv schema.GroupVersion) (string, error) {
 	if len(validation.IsDNS1035Label(gv.Version)) > 0 || gv.Group != "" && len(validation.IsDNS1123Subdomain(gv.Group)) > 0 {
-		return "", errors.New("that is not an apiVersion; write one such as v1 or batch/v1")
+		return "", ErrMalformed
 	}
 	if gv.Group == "" {
 		return "/api/" + gv.Version, nil

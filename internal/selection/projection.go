@@ -24,6 +24,9 @@ func CompileProjection(projection *v1alpha1.Projection, sets Sets) (Reach, error
 	if !Granted(projection.Namespace) {
 		return reach, fmt.Errorf("namespace %s reaches no cluster: only %s does", projection.Namespace, v1alpha1.FleetNamespace)
 	}
+	if err := CheckProjection(projection); err != nil {
+		return reach, err
+	}
 	for i, resource := range projection.Spec.Resources {
 		var written string
 		if resource.Selector != nil {

@@ -747,9 +747,11 @@ type Projection struct {
 	// Changes whenever the rest of this message does.
 	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	// If set, only objects that this Placement, of the same namespace, delivered.
-	Placement     string      `protobuf:"bytes,4,opt,name=placement,proto3" json:"placement,omitempty"`
-	Resources     []*Resource `protobuf:"bytes,5,rep,name=resources,proto3" json:"resources,omitempty"`
-	MaxObjects    int32       `protobuf:"varint,6,opt,name=max_objects,json=maxObjects,proto3" json:"max_objects,omitempty"`
+	Placement  string      `protobuf:"bytes,4,opt,name=placement,proto3" json:"placement,omitempty"`
+	Resources  []*Resource `protobuf:"bytes,5,rep,name=resources,proto3" json:"resources,omitempty"`
+	MaxObjects int32       `protobuf:"varint,6,opt,name=max_objects,json=maxObjects,proto3" json:"max_objects,omitempty"`
+	// How long the results of finished objects outlive them; zero for not at all.
+	RetainMillis  int64 `protobuf:"varint,16,opt,name=retain_millis,json=retainMillis,proto3" json:"retain_millis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -826,6 +828,13 @@ func (x *Projection) GetMaxObjects() int32 {
 	return 0
 }
 
+func (x *Projection) GetRetainMillis() int64 {
+	if x != nil {
+		return x.RetainMillis
+	}
+	return 0
+}
+
 type Resource struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	ApiVersion string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
@@ -833,7 +842,10 @@ type Resource struct {
 	Namespace  string                 `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name       string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	// A label selector, in kubectl's syntax.
-	Selector      string `protobuf:"bytes,5,opt,name=selector,proto3" json:"selector,omitempty"`
+	Selector string `protobuf:"bytes,5,opt,name=selector,proto3" json:"selector,omitempty"`
+	// Descendants to report too. Only their api_version, kind and reading are set.
+	Owned         []*Resource `protobuf:"bytes,6,rep,name=owned,proto3" json:"owned,omitempty"`
+	Reading       *Reading    `protobuf:"bytes,7,opt,name=reading,proto3" json:"reading,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -903,6 +915,152 @@ func (x *Resource) GetSelector() string {
 	return ""
 }
 
+func (x *Resource) GetOwned() []*Resource {
+	if x != nil {
+		return x.Owned
+	}
+	return nil
+}
+
+func (x *Resource) GetReading() *Reading {
+	if x != nil {
+		return x.Reading
+	}
+	return nil
+}
+
+// Reading says what to make of each object.
+type Reading struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// CEL over object, by name.
+	Fields map[string]string `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Unset for the built-in rules.
+	Health     *HealthRules `protobuf:"bytes,2,opt,name=health,proto3" json:"health,omitempty"`
+	OmitStatus bool         `protobuf:"varint,3,opt,name=omit_status,json=omitStatus,proto3" json:"omit_status,omitempty"`
+	// Whether to send the object's content.
+	Upsync        bool `protobuf:"varint,4,opt,name=upsync,proto3" json:"upsync,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reading) Reset() {
+	*x = Reading{}
+	mi := &file_gateway_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reading) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reading) ProtoMessage() {}
+
+func (x *Reading) ProtoReflect() protoreflect.Message {
+	mi := &file_gateway_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reading.ProtoReflect.Descriptor instead.
+func (*Reading) Descriptor() ([]byte, []int) {
+	return file_gateway_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Reading) GetFields() map[string]string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *Reading) GetHealth() *HealthRules {
+	if x != nil {
+		return x.Health
+	}
+	return nil
+}
+
+func (x *Reading) GetOmitStatus() bool {
+	if x != nil {
+		return x.OmitStatus
+	}
+	return false
+}
+
+func (x *Reading) GetUpsync() bool {
+	if x != nil {
+		return x.Upsync
+	}
+	return false
+}
+
+type HealthRules struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Current       string                 `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
+	InProgress    string                 `protobuf:"bytes,2,opt,name=in_progress,json=inProgress,proto3" json:"in_progress,omitempty"`
+	Failed        string                 `protobuf:"bytes,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HealthRules) Reset() {
+	*x = HealthRules{}
+	mi := &file_gateway_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HealthRules) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HealthRules) ProtoMessage() {}
+
+func (x *HealthRules) ProtoReflect() protoreflect.Message {
+	mi := &file_gateway_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HealthRules.ProtoReflect.Descriptor instead.
+func (*HealthRules) Descriptor() ([]byte, []int) {
+	return file_gateway_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *HealthRules) GetCurrent() string {
+	if x != nil {
+		return x.Current
+	}
+	return ""
+}
+
+func (x *HealthRules) GetInProgress() string {
+	if x != nil {
+		return x.InProgress
+	}
+	return ""
+}
+
+func (x *HealthRules) GetFailed() string {
+	if x != nil {
+		return x.Failed
+	}
+	return ""
+}
+
 // ProjectionReport carries changes to one projection. The gateway starts from
 // nothing on each stream and for each version, so the agent then sends every
 // object again; the gateway writes only what differs from the hub.
@@ -916,14 +1074,17 @@ type ProjectionReport struct {
 	// Kinds whose state has changed. They take effect after the objects above.
 	Kinds []*KindState `protobuf:"bytes,6,rep,name=kinds,proto3" json:"kinds,omitempty"`
 	// Whether max_objects cuts the projection short now. Set in every report.
-	Truncated     bool `protobuf:"varint,7,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	Truncated bool `protobuf:"varint,7,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// Finished objects that have gone, if the projection retains them. They take
+	// effect first.
+	Results       []*Result `protobuf:"bytes,8,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ProjectionReport) Reset() {
 	*x = ProjectionReport{}
-	mi := &file_gateway_proto_msgTypes[13]
+	mi := &file_gateway_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1096,7 @@ func (x *ProjectionReport) String() string {
 func (*ProjectionReport) ProtoMessage() {}
 
 func (x *ProjectionReport) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[13]
+	mi := &file_gateway_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1109,7 @@ func (x *ProjectionReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectionReport.ProtoReflect.Descriptor instead.
 func (*ProjectionReport) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{13}
+	return file_gateway_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ProjectionReport) GetNamespace() string {
@@ -1000,6 +1161,67 @@ func (x *ProjectionReport) GetTruncated() bool {
 	return false
 }
 
+func (x *ProjectionReport) GetResults() []*Result {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// Result is the last state of a finished object, which the hub may never have seen.
+type Result struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	State *ObjectState           `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	// How long ago it went. An age needs no agreement between clocks.
+	AgeMillis     int64 `protobuf:"varint,2,opt,name=age_millis,json=ageMillis,proto3" json:"age_millis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Result) Reset() {
+	*x = Result{}
+	mi := &file_gateway_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Result) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Result) ProtoMessage() {}
+
+func (x *Result) ProtoReflect() protoreflect.Message {
+	mi := &file_gateway_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Result.ProtoReflect.Descriptor instead.
+func (*Result) Descriptor() ([]byte, []int) {
+	return file_gateway_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Result) GetState() *ObjectState {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *Result) GetAgeMillis() int64 {
+	if x != nil {
+		return x.AgeMillis
+	}
+	return 0
+}
+
 type ObjectRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApiVersion    string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
@@ -1012,7 +1234,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_gateway_proto_msgTypes[14]
+	mi := &file_gateway_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1024,7 +1246,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[14]
+	mi := &file_gateway_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1037,7 +1259,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{14}
+	return file_gateway_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ObjectRef) GetApiVersion() string {
@@ -1080,13 +1302,23 @@ type ObjectState struct {
 	Status []byte `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
 	// Whether fields were left out of status to fit the size limit.
 	StatusTruncated bool `protobuf:"varint,7,opt,name=status_truncated,json=statusTruncated,proto3" json:"status_truncated,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// For a descendant, the ancestor that the resource selects.
+	Owner    *ObjectRef `protobuf:"bytes,8,opt,name=owner,proto3" json:"owner,omitempty"`
+	OwnerUid string     `protobuf:"bytes,9,opt,name=owner_uid,json=ownerUid,proto3" json:"owner_uid,omitempty"`
+	// The results of the reading's fields, as a JSON object, and why one is missing.
+	Fields     []byte `protobuf:"bytes,10,opt,name=fields,proto3" json:"fields,omitempty"`
+	FieldError string `protobuf:"bytes,11,opt,name=field_error,json=fieldError,proto3" json:"field_error,omitempty"`
+	// Whether it is a job that has ended; health is then its result.
+	Finished bool `protobuf:"varint,12,opt,name=finished,proto3" json:"finished,omitempty"`
+	// Set if the reading asks for upsync.
+	Content       *Content `protobuf:"bytes,13,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ObjectState) Reset() {
 	*x = ObjectState{}
-	mi := &file_gateway_proto_msgTypes[15]
+	mi := &file_gateway_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1330,7 @@ func (x *ObjectState) String() string {
 func (*ObjectState) ProtoMessage() {}
 
 func (x *ObjectState) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[15]
+	mi := &file_gateway_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1343,7 @@ func (x *ObjectState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectState.ProtoReflect.Descriptor instead.
 func (*ObjectState) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{15}
+	return file_gateway_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ObjectState) GetObject() *ObjectRef {
@@ -1163,6 +1395,112 @@ func (x *ObjectState) GetStatusTruncated() bool {
 	return false
 }
 
+func (x *ObjectState) GetOwner() *ObjectRef {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *ObjectState) GetOwnerUid() string {
+	if x != nil {
+		return x.OwnerUid
+	}
+	return ""
+}
+
+func (x *ObjectState) GetFields() []byte {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *ObjectState) GetFieldError() string {
+	if x != nil {
+		return x.FieldError
+	}
+	return ""
+}
+
+func (x *ObjectState) GetFinished() bool {
+	if x != nil {
+		return x.Finished
+	}
+	return false
+}
+
+func (x *ObjectState) GetContent() *Content {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+// Content is what is copied of an upsynced object.
+type Content struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A JSON object: all but apiVersion, kind and metadata.
+	Body []byte `protobuf:"bytes,1,opt,name=body,proto3" json:"body,omitempty"`
+	// Whether fields were left out of body to fit the size limit.
+	Truncated bool `protobuf:"varint,2,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// The labels whose prefix is the kind's own API group.
+	Labels        map[string]string `protobuf:"bytes,3,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Content) Reset() {
+	*x = Content{}
+	mi := &file_gateway_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Content) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Content) ProtoMessage() {}
+
+func (x *Content) ProtoReflect() protoreflect.Message {
+	mi := &file_gateway_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Content.ProtoReflect.Descriptor instead.
+func (*Content) Descriptor() ([]byte, []int) {
+	return file_gateway_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Content) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *Content) GetTruncated() bool {
+	if x != nil {
+		return x.Truncated
+	}
+	return false
+}
+
+func (x *Content) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // KindState says whether the objects sent for a kind are the whole truth.
 type KindState struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -1179,7 +1517,7 @@ type KindState struct {
 
 func (x *KindState) Reset() {
 	*x = KindState{}
-	mi := &file_gateway_proto_msgTypes[16]
+	mi := &file_gateway_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1529,7 @@ func (x *KindState) String() string {
 func (*KindState) ProtoMessage() {}
 
 func (x *KindState) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[16]
+	mi := &file_gateway_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1542,7 @@ func (x *KindState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindState.ProtoReflect.Descriptor instead.
 func (*KindState) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{16}
+	return file_gateway_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *KindState) GetApiVersion() string {
@@ -1292,7 +1630,7 @@ const file_gateway_proto_rawDesc = "" +
 	"LayerChunk\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"Q\n" +
 	"\rProjectionSet\x12@\n" +
-	"\vprojections\x18\x01 \x03(\v2\x1e.pennant.gateway.v1.ProjectionR\vprojections\"\xd3\x01\n" +
+	"\vprojections\x18\x01 \x03(\v2\x1e.pennant.gateway.v1.ProjectionR\vprojections\"\xf8\x01\n" +
 	"\n" +
 	"Projection\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1301,14 +1639,31 @@ const file_gateway_proto_rawDesc = "" +
 	"\tplacement\x18\x04 \x01(\tR\tplacement\x12:\n" +
 	"\tresources\x18\x05 \x03(\v2\x1c.pennant.gateway.v1.ResourceR\tresources\x12\x1f\n" +
 	"\vmax_objects\x18\x06 \x01(\x05R\n" +
-	"maxObjects\"\x8d\x01\n" +
+	"maxObjects\x12#\n" +
+	"\rretain_millis\x18\x10 \x01(\x03R\fretainMillis\"\xf8\x01\n" +
 	"\bResource\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x1a\n" +
-	"\bselector\x18\x05 \x01(\tR\bselector\"\xa5\x02\n" +
+	"\bselector\x18\x05 \x01(\tR\bselector\x122\n" +
+	"\x05owned\x18\x06 \x03(\v2\x1c.pennant.gateway.v1.ResourceR\x05owned\x125\n" +
+	"\areading\x18\a \x01(\v2\x1b.pennant.gateway.v1.ReadingR\areading\"\xf7\x01\n" +
+	"\aReading\x12?\n" +
+	"\x06fields\x18\x01 \x03(\v2'.pennant.gateway.v1.Reading.FieldsEntryR\x06fields\x127\n" +
+	"\x06health\x18\x02 \x01(\v2\x1f.pennant.gateway.v1.HealthRulesR\x06health\x12\x1f\n" +
+	"\vomit_status\x18\x03 \x01(\bR\n" +
+	"omitStatus\x12\x16\n" +
+	"\x06upsync\x18\x04 \x01(\bR\x06upsync\x1a9\n" +
+	"\vFieldsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
+	"\vHealthRules\x12\x18\n" +
+	"\acurrent\x18\x01 \x01(\tR\acurrent\x12\x1f\n" +
+	"\vin_progress\x18\x02 \x01(\tR\n" +
+	"inProgress\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\tR\x06failed\"\xdb\x02\n" +
 	"\x10ProjectionReport\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1316,13 +1671,18 @@ const file_gateway_proto_rawDesc = "" +
 	"\achanged\x18\x04 \x03(\v2\x1f.pennant.gateway.v1.ObjectStateR\achanged\x127\n" +
 	"\aremoved\x18\x05 \x03(\v2\x1d.pennant.gateway.v1.ObjectRefR\aremoved\x123\n" +
 	"\x05kinds\x18\x06 \x03(\v2\x1d.pennant.gateway.v1.KindStateR\x05kinds\x12\x1c\n" +
-	"\ttruncated\x18\a \x01(\bR\ttruncated\"r\n" +
+	"\ttruncated\x18\a \x01(\bR\ttruncated\x124\n" +
+	"\aresults\x18\b \x03(\v2\x1a.pennant.gateway.v1.ResultR\aresults\"^\n" +
+	"\x06Result\x125\n" +
+	"\x05state\x18\x01 \x01(\v2\x1f.pennant.gateway.v1.ObjectStateR\x05state\x12\x1d\n" +
+	"\n" +
+	"age_millis\x18\x02 \x01(\x03R\tageMillis\"r\n" +
 	"\tObjectRef\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name\"\xe7\x01\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\xc5\x03\n" +
 	"\vObjectState\x125\n" +
 	"\x06object\x18\x01 \x01(\v2\x1d.pennant.gateway.v1.ObjectRefR\x06object\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x16\n" +
@@ -1330,7 +1690,22 @@ const file_gateway_proto_rawDesc = "" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\x1a\n" +
 	"\brevision\x18\x05 \x01(\tR\brevision\x12\x16\n" +
 	"\x06status\x18\x06 \x01(\fR\x06status\x12)\n" +
-	"\x10status_truncated\x18\a \x01(\bR\x0fstatusTruncated\"t\n" +
+	"\x10status_truncated\x18\a \x01(\bR\x0fstatusTruncated\x123\n" +
+	"\x05owner\x18\b \x01(\v2\x1d.pennant.gateway.v1.ObjectRefR\x05owner\x12\x1b\n" +
+	"\towner_uid\x18\t \x01(\tR\bownerUid\x12\x16\n" +
+	"\x06fields\x18\n" +
+	" \x01(\fR\x06fields\x12\x1f\n" +
+	"\vfield_error\x18\v \x01(\tR\n" +
+	"fieldError\x12\x1a\n" +
+	"\bfinished\x18\f \x01(\bR\bfinished\x125\n" +
+	"\acontent\x18\r \x01(\v2\x1b.pennant.gateway.v1.ContentR\acontent\"\xb7\x01\n" +
+	"\aContent\x12\x12\n" +
+	"\x04body\x18\x01 \x01(\fR\x04body\x12\x1c\n" +
+	"\ttruncated\x18\x02 \x01(\bR\ttruncated\x12?\n" +
+	"\x06labels\x18\x03 \x03(\v2'.pennant.gateway.v1.Content.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"t\n" +
 	"\tKindState\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -1357,7 +1732,7 @@ func file_gateway_proto_rawDescGZIP() []byte {
 }
 
 var file_gateway_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_gateway_proto_goTypes = []any{
 	(BundleReport_State)(0),   // 0: pennant.gateway.v1.BundleReport.State
 	(*EnrollRequest)(nil),     // 1: pennant.gateway.v1.EnrollRequest
@@ -1373,10 +1748,16 @@ var file_gateway_proto_goTypes = []any{
 	(*ProjectionSet)(nil),     // 11: pennant.gateway.v1.ProjectionSet
 	(*Projection)(nil),        // 12: pennant.gateway.v1.Projection
 	(*Resource)(nil),          // 13: pennant.gateway.v1.Resource
-	(*ProjectionReport)(nil),  // 14: pennant.gateway.v1.ProjectionReport
-	(*ObjectRef)(nil),         // 15: pennant.gateway.v1.ObjectRef
-	(*ObjectState)(nil),       // 16: pennant.gateway.v1.ObjectState
-	(*KindState)(nil),         // 17: pennant.gateway.v1.KindState
+	(*Reading)(nil),           // 14: pennant.gateway.v1.Reading
+	(*HealthRules)(nil),       // 15: pennant.gateway.v1.HealthRules
+	(*ProjectionReport)(nil),  // 16: pennant.gateway.v1.ProjectionReport
+	(*Result)(nil),            // 17: pennant.gateway.v1.Result
+	(*ObjectRef)(nil),         // 18: pennant.gateway.v1.ObjectRef
+	(*ObjectState)(nil),       // 19: pennant.gateway.v1.ObjectState
+	(*Content)(nil),           // 20: pennant.gateway.v1.Content
+	(*KindState)(nil),         // 21: pennant.gateway.v1.KindState
+	nil,                       // 22: pennant.gateway.v1.Reading.FieldsEntry
+	nil,                       // 23: pennant.gateway.v1.Content.LabelsEntry
 }
 var file_gateway_proto_depIdxs = []int32{
 	4,  // 0: pennant.gateway.v1.DesiredState.bundles:type_name -> pennant.gateway.v1.Bundle
@@ -1386,23 +1767,32 @@ var file_gateway_proto_depIdxs = []int32{
 	8,  // 4: pennant.gateway.v1.BundleReport.objects:type_name -> pennant.gateway.v1.ObjectCounts
 	12, // 5: pennant.gateway.v1.ProjectionSet.projections:type_name -> pennant.gateway.v1.Projection
 	13, // 6: pennant.gateway.v1.Projection.resources:type_name -> pennant.gateway.v1.Resource
-	16, // 7: pennant.gateway.v1.ProjectionReport.changed:type_name -> pennant.gateway.v1.ObjectState
-	15, // 8: pennant.gateway.v1.ProjectionReport.removed:type_name -> pennant.gateway.v1.ObjectRef
-	17, // 9: pennant.gateway.v1.ProjectionReport.kinds:type_name -> pennant.gateway.v1.KindState
-	15, // 10: pennant.gateway.v1.ObjectState.object:type_name -> pennant.gateway.v1.ObjectRef
-	1,  // 11: pennant.gateway.v1.Gateway.Enroll:input_type -> pennant.gateway.v1.EnrollRequest
-	5,  // 12: pennant.gateway.v1.Gateway.Deliver:input_type -> pennant.gateway.v1.AgentReport
-	9,  // 13: pennant.gateway.v1.Gateway.FetchLayer:input_type -> pennant.gateway.v1.FetchLayerRequest
-	14, // 14: pennant.gateway.v1.Gateway.Project:input_type -> pennant.gateway.v1.ProjectionReport
-	2,  // 15: pennant.gateway.v1.Gateway.Enroll:output_type -> pennant.gateway.v1.EnrollResponse
-	3,  // 16: pennant.gateway.v1.Gateway.Deliver:output_type -> pennant.gateway.v1.DesiredState
-	10, // 17: pennant.gateway.v1.Gateway.FetchLayer:output_type -> pennant.gateway.v1.LayerChunk
-	11, // 18: pennant.gateway.v1.Gateway.Project:output_type -> pennant.gateway.v1.ProjectionSet
-	15, // [15:19] is the sub-list for method output_type
-	11, // [11:15] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	13, // 7: pennant.gateway.v1.Resource.owned:type_name -> pennant.gateway.v1.Resource
+	14, // 8: pennant.gateway.v1.Resource.reading:type_name -> pennant.gateway.v1.Reading
+	22, // 9: pennant.gateway.v1.Reading.fields:type_name -> pennant.gateway.v1.Reading.FieldsEntry
+	15, // 10: pennant.gateway.v1.Reading.health:type_name -> pennant.gateway.v1.HealthRules
+	19, // 11: pennant.gateway.v1.ProjectionReport.changed:type_name -> pennant.gateway.v1.ObjectState
+	18, // 12: pennant.gateway.v1.ProjectionReport.removed:type_name -> pennant.gateway.v1.ObjectRef
+	21, // 13: pennant.gateway.v1.ProjectionReport.kinds:type_name -> pennant.gateway.v1.KindState
+	17, // 14: pennant.gateway.v1.ProjectionReport.results:type_name -> pennant.gateway.v1.Result
+	19, // 15: pennant.gateway.v1.Result.state:type_name -> pennant.gateway.v1.ObjectState
+	18, // 16: pennant.gateway.v1.ObjectState.object:type_name -> pennant.gateway.v1.ObjectRef
+	18, // 17: pennant.gateway.v1.ObjectState.owner:type_name -> pennant.gateway.v1.ObjectRef
+	20, // 18: pennant.gateway.v1.ObjectState.content:type_name -> pennant.gateway.v1.Content
+	23, // 19: pennant.gateway.v1.Content.labels:type_name -> pennant.gateway.v1.Content.LabelsEntry
+	1,  // 20: pennant.gateway.v1.Gateway.Enroll:input_type -> pennant.gateway.v1.EnrollRequest
+	5,  // 21: pennant.gateway.v1.Gateway.Deliver:input_type -> pennant.gateway.v1.AgentReport
+	9,  // 22: pennant.gateway.v1.Gateway.FetchLayer:input_type -> pennant.gateway.v1.FetchLayerRequest
+	16, // 23: pennant.gateway.v1.Gateway.Project:input_type -> pennant.gateway.v1.ProjectionReport
+	2,  // 24: pennant.gateway.v1.Gateway.Enroll:output_type -> pennant.gateway.v1.EnrollResponse
+	3,  // 25: pennant.gateway.v1.Gateway.Deliver:output_type -> pennant.gateway.v1.DesiredState
+	10, // 26: pennant.gateway.v1.Gateway.FetchLayer:output_type -> pennant.gateway.v1.LayerChunk
+	11, // 27: pennant.gateway.v1.Gateway.Project:output_type -> pennant.gateway.v1.ProjectionSet
+	24, // [24:28] is the sub-list for method output_type
+	20, // [20:24] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_gateway_proto_init() }
@@ -1416,7 +1806,7 @@ func file_gateway_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gateway_proto_rawDesc), len(file_gateway_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -15,6 +15,12 @@ const (
 	MaxDesiredBytes = 32 << 20
 	// MaxStatusBytes is the size of one object's projected status.
 	MaxStatusBytes = 16 << 10
+	// MaxFieldsBytes is the size of one object's projected fields.
+	MaxFieldsBytes = 16 << 10
+	// MaxContentBytes is the size of one upsynced object.
+	MaxContentBytes = 256 << 10
+	// MaxContentLabels is how many labels an upsynced object keeps.
+	MaxContentLabels = 32
 	// MaxMessageBytes is the size of a message for people.
 	MaxMessageBytes = 2048
 )

@@ -41,6 +41,10 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get]
+# To find, after a start, the kinds that may have upsynced objects.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list]
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
@@ -88,5 +92,20 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: pennant-hub-replication, namespace: fleet}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pennant-hub-replication}
+subjects:
+- {kind: ServiceAccount, name: pennant-hub, namespace: pennant-system}
+---
+# What a Projection may upsync: nothing, until an administrator labels a ClusterRole.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: pennant-hub-upsync}
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels: {pennant.dev/aggregate-to-upsync: "true"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: pennant-hub-upsync}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pennant-hub-upsync}
 subjects:
 - {kind: ServiceAccount, name: pennant-hub, namespace: pennant-system}

@@ -2,7 +2,11 @@
 package summary
 
 import (
+	"context"
 	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/condition"
@@ -11,16 +15,23 @@ import (
 
 const namesInMessage = 5
 
+// timeLimit keeps one Projection's expressions from holding up the others.
+const timeLimit = 10 * time.Second
+
 // Input is what a Projection's status is derived from.
 type Input struct {
 	// Clusters are those that it mirrors, sorted by name.
 	Clusters []*v1alpha1.SpokeCluster
+	// Others are the rest, from which it may have retained results.
+	Others   []*v1alpha1.SpokeCluster
 	Statuses []v1alpha1.ProjectedStatus
+	// Obstacle, if set, keeps it from being Ready. A Stalled one stops all mirroring.
+	Obstacle *condition.State
 }
 
 // Write sets the Projection's counts and conditions. Ready says that mirroring
 // works, not that the mirrored objects are healthy.
-func Write(projection *v1alpha1.Projection, in Input) {
+func Write(ctx context.Context, projection *v1alpha1.Projection, in Input) {
 	status := &projection.Status
 	status.Objects = v1alpha1.ObjectCounts{}
 	connected := map[string]bool{}
@@ -30,12 +41,29 @@ func Write(projection *v1alpha1.Projection, in Input) {
 			offline = append(offline, cluster.Name)
 		}
 	}
-	for i := range in.Statuses {
+	healthOf := func(mirrored *v1alpha1.ProjectedStatus) v1alpha1.Health {
 		// The counts change with the cluster, ahead of its ProjectedStatuses.
-		if mirrored := &in.Statuses[i]; connected[mirrored.Spec.Cluster] {
-			status.Objects.Add(mirrored.Status.Health)
-		} else {
-			status.Objects.Add(v1alpha1.HealthUnknown)
+		if connected[mirrored.Spec.Cluster] || !mirrored.Status.RemovedTime.IsZero() {
+			return mirrored.Status.Health
+		}
+		return v1alpha1.HealthUnknown
+	}
+	stalled := in.Obstacle != nil && in.Obstacle.Phase == condition.Stalled
+	partial := len(offline) > 0 || len(status.Problems) > 0 || status.TruncatedClusters > 0
+	for i := range in.Statuses {
+		health := healthOf(&in.Statuses[i])
+		status.Objects.Add(health)
+		partial = partial || health == v1alpha1.HealthUnknown || meta.IsStatusConditionTrue(in.Statuses[i].Status.Conditions, v1alpha1.ConditionFieldError)
+	}
+	status.Summary = nil
+	if len(projection.Spec.Summary) > 0 && !stalled {
+		ctx, cancel := context.WithTimeout(ctx, timeLimit)
+		defer cancel()
+		rows := rowsOf(in, healthOf)
+		for _, spec := range projection.Spec.Summary {
+			result := compute(ctx, spec, rows)
+			result.Partial = result.Partial || partial
+			status.Summary = append(status.Summary, result)
 		}
 	}
 
@@ -45,6 +73,8 @@ func Write(projection *v1alpha1.Projection, in Input) {
 	}
 	state := condition.Ready.Because("Mirroring", "%s", tally)
 	switch {
+	case in.Obstacle != nil:
+		state = *in.Obstacle
 	case len(in.Clusters) == 0 && projection.Spec.PlacementRef != nil:
 		state = condition.Reconciling.Because("NoClusters", "Placement %s has not been delivered to any cluster", projection.Spec.PlacementRef.Name)
 	case len(in.Clusters) == 0:

@@ -88,7 +88,7 @@ func (a *apiServer) collection(ctx context.Context, q query) (collection, error)
 }
 
 // list returns the first capacity objects, and the version to watch from.
-func (c collection) list(ctx context.Context, capacity int) (listed window, version string, err error) {
+func (c collection) list(ctx context.Context, capacity int, stateOf stateFunc) (listed window, version string, err error) {
 	options := c.query.listOptions()
 	options.Limit = pageSize
 	inOrder, previous := true, ""
@@ -102,7 +102,11 @@ func (c collection) list(ctx context.Context, capacity int) (listed window, vers
 		for i := range page.Items {
 			path := pathOf(&page.Items[i])
 			inOrder, previous = inOrder && path > previous, path
-			listed.set(path, c.query.stateOf(&page.Items[i]), capacity)
+			state, err := stateOf(&page.Items[i])
+			if err != nil {
+				return window{}, "", err
+			}
+			listed.set(path, state, capacity)
 		}
 		// From a server that lists in order, the other pages lie beyond the edge.
 		if options.Continue = page.GetContinue(); options.Continue == "" || inOrder && listed.partial() {

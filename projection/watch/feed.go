@@ -2,8 +2,10 @@ package watch
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/internal/wire"
 )
@@ -22,10 +24,13 @@ type feed struct {
 
 	subscribers map[subscriber]struct{}
 	window      window
-	listed      bool
+	// listed is set once there has been a list, and listing while one is under way.
+	listed, listing bool
 	// problem is why the window cannot be trusted. It is kept all the same: a
 	// failure to read is no evidence that an object has gone.
 	problem problem
+
+	family
 }
 
 // subscriber is one kind of one projection.
@@ -35,7 +40,12 @@ type subscriber struct {
 }
 
 func newFeed(q query) *feed {
-	return &feed{query: q, refill: newSignal(), subscribers: map[subscriber]struct{}{}}
+	f := &feed{query: q, refill: newSignal(), subscribers: map[subscriber]struct{}{}, family: newFamily()}
+	if q.parent != nil {
+		q.parent.children[f] = struct{}{}
+		q.parent.tellChildren()
+	}
+	return f
 }
 
 func (f *feed) subscribe(s subscriber) {
@@ -56,29 +66,70 @@ func (f *feed) limit() int {
 
 func (f *feed) capacity() int { return f.limit() + spareObjects }
 
+// beginList returns how many objects the list should keep.
+func (f *feed) beginList() (capacity int) {
+	f.passedOver, f.events, f.outdated = sets.New[string](), 0, false
+	f.listing = true
+	return f.capacity()
+}
+
+// state returns why the feed cannot be trusted, or else whether it knows its
+// first limit objects.
+func (f *feed) state(limit int) (p problem, settled bool) {
+	if parent := f.query.parent; parent != nil && !parent.problem.none() {
+		if parent.problem.reason != notInstalled {
+			return parent.problem, true
+		}
+		if !f.listed {
+			return problem{}, true // a kind that does not exist owns nothing
+		}
+	}
+	return f.problem, !f.problem.none() || f.listed && !f.listing && !f.outdated && f.window.answers(limit)
+}
+
 func (f *feed) refillIfShort() {
-	if !f.window.answers(f.limit()) {
+	if f.outdated || !f.window.answers(f.limit()) {
 		f.refill.raise()
 	}
 }
 
 // set records one object's state, which is nil if the object has gone.
 func (f *feed) set(path string, state *wire.ObjectState) {
-	if proto.Equal(f.window.get(path), state) {
+	if f.events++; f.events == eventsPerList && f.query.parent != nil {
+		f.outdate()
+	}
+	before, state := f.window.get(path), f.inherit(state)
+	if proto.Equal(before, state) {
 		return
+	}
+	if state == nil {
+		f.keepResult(entry{path, before})
 	}
 	f.announce(f.window.set(path, state, f.capacity())...)
 	f.announce(entry{path: path})
+	if after := f.window.get(path); after.GetUid() != before.GetUid() || after.GetRevision() != before.GetRevision() {
+		f.tellChildren()
+	}
 	f.refillIfShort()
 }
 
 // replace records the result of a list.
 func (f *feed) replace(listed window) {
 	previous := f.window
-	f.window, f.listed = listed, true
+	if !f.listed {
+		close(f.firstListed)
+	}
+	f.window, f.listed, f.listing = listed, true, false
+	for _, e := range previous.entries {
+		if listed.covers(e.path) && listed.get(e.path) == nil {
+			f.keepResult(e)
+		}
+	}
 	f.announce(previous.entries...)
 	f.announce(listed.entries...)
 	f.refill.lower()
+	f.followParent()
+	f.tellChildren()
 	f.refillIfShort()
 }
 
@@ -90,6 +141,15 @@ func (f *feed) setProblem(p problem) bool {
 	f.problem = p
 	f.announce(f.window.entries...)
 	return true
+}
+
+func (f *feed) keepResult(gone entry) {
+	if !gone.state.GetFinished() {
+		return
+	}
+	for s := range f.subscribers {
+		s.projection.results.keep(objectKey{s.kind, gone.path}, gone.state, time.Now())
+	}
 }
 
 func (f *feed) announce(changed ...entry) {

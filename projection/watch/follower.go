@@ -8,6 +8,7 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
 	"pennant.dev/pennant/internal/kinds"
@@ -37,6 +38,9 @@ type follower struct {
 	// update runs a function under the lock that guards the feed.
 	update func(func())
 	log    logr.Logger
+
+	// stateOf lasts from one list to the next.
+	stateOf stateFunc
 
 	retry        backoff
 	failingSince time.Time
@@ -72,9 +76,14 @@ func (f *follower) listAndWatch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if f.stateOf, err = f.prepare(ctx); err != nil {
+		return err
+	}
 	var capacity int
-	f.update(func() { capacity = f.feed.capacity() })
-	listed, version, err := objects.list(ctx, capacity)
+	f.update(func() { capacity = f.feed.beginList() })
+	listed, version, err := objects.list(ctx, capacity, f.stateOf)
 	if err != nil {
 		return err
 	}
@@ -98,6 +107,21 @@ func (f *follower) listAndWatch(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// stateFunc returns nil for an object that the query does not want.
+type stateFunc func(*unstructured.Unstructured) (*wire.ObjectState, error)
+
+// prepare returns how to read objects until ctx ends.
+func (f *follower) prepare(ctx context.Context) (stateFunc, error) {
+	r, err := newReader(f.feed.query)
+	if err != nil {
+		return nil, err
+	}
+	if f.feed.query.parent != nil {
+		return f.descendants(ctx, r)
+	}
+	return func(object *unstructured.Unstructured) (*wire.ObjectState, error) { return r.stateOf(object), nil }, nil
 }
 
 // follow applies one watch's events, and returns the version to resume from.
@@ -137,7 +161,9 @@ func (f *follower) apply(event apiwatch.Event) (version string, err error) {
 	if event.Type != apiwatch.Bookmark {
 		var state *wire.ObjectState
 		if event.Type != apiwatch.Deleted {
-			state = f.feed.query.stateOf(object)
+			if state, err = f.stateOf(object); err != nil {
+				return "", err
+			}
 		}
 		f.update(func() { f.feed.set(pathOf(object), state) })
 	}

@@ -39,10 +39,11 @@ func (k *kind) current(path string) *wire.ObjectState {
 func (k *kind) state(limit int) (p problem, settled bool) {
 	settled = true
 	for _, f := range k.feeds {
-		if !f.problem.none() {
-			return f.problem, true
+		p, known := f.state(limit)
+		if !p.none() {
+			return p, true
 		}
-		settled = settled && f.listed && f.window.answers(limit)
+		settled = settled && known
 	}
 	return problem{}, settled
 }

@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -32,6 +33,7 @@ type projection struct {
 	kinds []*kind
 	// candidates are the objects of all its feeds, sorted.
 	candidates []objectKey
+	results    results
 
 	// What the hub has.
 	reported          map[objectKey]*record
@@ -48,22 +50,40 @@ func newProjection(spec *wire.Projection, feedFor func(query) *feed) *projection
 		p.limit = defaultLimit
 	}
 	p.startOver()
-	for _, resource := range spec.GetResources() {
-		gvk := schema.FromAPIVersionAndKind(resource.GetApiVersion(), resource.GetKind())
-		index := slices.IndexFunc(p.kinds, func(k *kind) bool { return k.gvk.GroupKind() == gvk.GroupKind() })
-		if index < 0 {
-			index = len(p.kinds)
-			p.kinds = append(p.kinds, &kind{gvk: gvk})
-		}
+	p.results = newResults(p.limit, time.Duration(spec.GetRetainMillis())*time.Millisecond)
+	follow := func(resource *wire.Resource, ask func(schema.GroupVersionKind) query) *feed {
+		index := p.indexOf(resource)
 		k := p.kinds[index]
-		if !slices.Contains(k.apiVersions, resource.GetApiVersion()) {
-			k.apiVersions = append(k.apiVersions, resource.GetApiVersion())
-		}
-		f := feedFor(newQuery(spec, resource, k.gvk))
+		f := feedFor(ask(k.gvk))
 		k.feeds = append(k.feeds, f)
 		f.subscribe(subscriber{p, index})
+		return f
+	}
+	parents := make([]*feed, len(spec.GetResources()))
+	for i, resource := range spec.GetResources() {
+		parents[i] = follow(resource, func(gvk schema.GroupVersionKind) query { return newQuery(spec, resource, gvk) })
+	}
+	// Descendants come last, so that the limit cuts them before their owners.
+	for i, resource := range spec.GetResources() {
+		for _, owned := range resource.GetOwned() {
+			follow(owned, func(gvk schema.GroupVersionKind) query { return descendantsOf(parents[i], owned, gvk) })
+		}
 	}
 	return p
+}
+
+// indexOf returns the index of a resource's kind, which it adds if it is new.
+func (p *projection) indexOf(resource *wire.Resource) int {
+	gvk := schema.FromAPIVersionAndKind(resource.GetApiVersion(), resource.GetKind())
+	index := slices.IndexFunc(p.kinds, func(k *kind) bool { return k.gvk.GroupKind() == gvk.GroupKind() })
+	if index < 0 {
+		index = len(p.kinds)
+		p.kinds = append(p.kinds, &kind{gvk: gvk})
+	}
+	if k := p.kinds[index]; !slices.Contains(k.apiVersions, resource.GetApiVersion()) {
+		k.apiVersions = append(k.apiVersions, resource.GetApiVersion())
+	}
+	return index
 }
 
 func (p *projection) unsubscribe() {
@@ -78,6 +98,7 @@ func (p *projection) unsubscribe() {
 func (p *projection) startOver() {
 	p.reported, p.reportedTruncated = map[objectKey]*record{}, false
 	p.changed, p.removed = map[objectKey]struct{}{}, map[objectKey]struct{}{}
+	p.results.resend()
 	for _, k := range p.kinds {
 		k.reported = nil
 	}
@@ -110,6 +131,9 @@ func (p *projection) touch(key objectKey) {
 		if chosen && len(p.candidates) >= p.limit {
 			p.markChanged(p.candidates[p.limit-1])
 		}
+	}
+	if exists {
+		p.results.forget(key)
 	}
 	if exists && chosen {
 		p.markChanged(key)

@@ -3,6 +3,7 @@ package watch
 import (
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,10 +20,17 @@ type query struct {
 	name          string
 	selector      string
 	deliveredOnly bool
+	// reading is an encoded wire.Reading, as a query must be comparable.
+	reading string
+	// keepResults has a finished object keep its verdict while it is being deleted.
+	keepResults bool
+	// parent, if set, limits the query to descendants of that feed's objects.
+	parent *feed
 }
 
 func newQuery(spec *wire.Projection, resource *wire.Resource, gvk schema.GroupVersionKind) query {
 	q := query{gvk: gvk, namespace: resource.GetNamespace(), name: resource.GetName(), selector: resource.GetSelector()}
+	q.reading, q.keepResults = encodeReading(resource.GetReading()), spec.GetRetainMillis() > 0
 	if spec.GetPlacement() != "" {
 		delivered := labels.Set{
 			v1alpha1.LabelPlacement:          spec.GetPlacement(),
@@ -31,6 +39,14 @@ func newQuery(spec *wire.Projection, resource *wire.Resource, gvk schema.GroupVe
 		q.selector = strings.TrimSuffix(delivered.String()+","+q.selector, ",")
 		q.deliveredOnly = true
 	}
+	return q
+}
+
+// descendantsOf asks for the objects of one kind that a feed's objects own.
+func descendantsOf(parent *feed, owned *wire.Resource, gvk schema.GroupVersionKind) query {
+	q := parent.query
+	q.gvk, q.reading, q.parent = gvk, encodeReading(owned.GetReading()), parent
+	q.name, q.selector, q.deliveredOnly = "", "", false
 	return q
 }
 
@@ -43,7 +59,26 @@ func (q query) listOptions() metav1.ListOptions {
 }
 
 // metadataOnly is true of built-in kinds that have data and no status. A
-// Secret's data is thus never even requested.
+// Secret's data is thus never even requested, and a ConfigMap's only for CEL.
 func (q query) metadataOnly() bool {
-	return q.gvk.Group == "" && (q.gvk.Kind == "Secret" || q.gvk.Kind == "ConfigMap")
+	if q.gvk.Group != "" {
+		return false
+	}
+	if q.gvk.Kind == "ConfigMap" {
+		reading := decodeReading(q.reading)
+		return len(reading.GetFields()) == 0 && reading.GetHealth() == nil
+	}
+	return q.gvk.Kind == "Secret"
+}
+
+// encodeReading cannot fail on a message that was decoded.
+func encodeReading(reading *wire.Reading) string {
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(reading)
+	return string(encoded)
+}
+
+func decodeReading(encoded string) *wire.Reading {
+	reading := &wire.Reading{}
+	_ = proto.Unmarshal([]byte(encoded), reading)
+	return reading
 }

@@ -41,7 +41,8 @@ func (p *projection) report(now time.Time) (*wire.ProjectionReport, time.Time) {
 		Truncated: p.truncated(),
 	}}
 	p.repeatRecoveredKinds()
-	p.addRemovals(d) // first, so that the hub never has more than the limit
+	p.results.addTo(d, now)
+	p.addRemovals(d) // before changes, so that the hub never has more than the limit
 	due := p.addChanges(d, now)
 	p.addKindStates(d)
 	if d.size == 0 && len(d.Kinds) == 0 && d.Truncated == p.reportedTruncated {

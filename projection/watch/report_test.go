@@ -200,7 +200,7 @@ func TestStatusLosesItsLargestFieldsFirst(t *testing.T) {
 		18: `{"c":1}`,
 		6:  `{}`,
 	} {
-		if got, truncated := encodeStatus(status, limit); string(got) != want || truncated != (limit < 36) {
+		if got, truncated := encodeWithin(status, limit); string(got) != want || truncated != (limit < 36) {
 			t.Errorf("limit %d: got %s, truncated %t; want %s", limit, got, truncated, want)
 		}
 	}

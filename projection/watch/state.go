@@ -9,9 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pennant.dev/pennant/api/v1alpha1"
-	"pennant.dev/pennant/internal/health"
-	"pennant.dev/pennant/internal/text"
-	"pennant.dev/pennant/internal/wire"
 )
 
 // maxRevisionBytes is ProjectedStatus's limit. Anyone may edit the annotation.
@@ -22,33 +19,7 @@ func pathOf(object *unstructured.Unstructured) string {
 	return object.GetNamespace() + "/" + object.GetName()
 }
 
-// stateOf reduces an object to all that is kept of it, which is never changed
-// afterwards. It returns nil for an object that the query does not want.
-func (q query) stateOf(object *unstructured.Unstructured) *wire.ObjectState {
-	revision, delivered := deliveredRevision(object)
-	if q.deliveredOnly && !delivered {
-		return nil
-	}
-	verdict := health.Judge(object)
-	status, _ := object.Object["status"].(map[string]any)
-	encoded, truncated := encodeStatus(status, wire.MaxStatusBytes)
-	return &wire.ObjectState{
-		Object: &wire.ObjectRef{
-			ApiVersion: q.gvk.GroupVersion().String(),
-			Kind:       q.gvk.Kind,
-			Namespace:  object.GetNamespace(),
-			Name:       object.GetName(),
-		},
-		Uid:             string(object.GetUID()),
-		Health:          string(verdict.Health),
-		Message:         verdict.Message,
-		Revision:        text.Line(revision, maxRevisionBytes),
-		Status:          encoded,
-		StatusTruncated: truncated,
-	}
-}
-
-// fromMetadata copies only what stateOf reads. Annotations are left behind, as
+// fromMetadata copies what a reader may see. Annotations are left behind, as
 // kubectl keeps a Secret's values in one.
 func (q query) fromMetadata(m *metav1.PartialObjectMetadata) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
@@ -57,6 +28,7 @@ func (q query) fromMetadata(m *metav1.PartialObjectMetadata) *unstructured.Unstr
 	object.SetName(m.Name)
 	object.SetUID(m.UID)
 	object.SetResourceVersion(m.ResourceVersion)
+	object.SetCreationTimestamp(m.CreationTimestamp)
 	object.SetDeletionTimestamp(m.DeletionTimestamp)
 	object.SetLabels(m.Labels)
 	object.SetOwnerReferences(m.OwnerReferences)
@@ -77,13 +49,13 @@ func deliveredRevision(object *unstructured.Unstructured) (revision string, deli
 	return revision, delivered
 }
 
-// encodeStatus returns status as JSON of at most limit bytes, leaving out its
+// encodeWithin returns an object as JSON of at most limit bytes, leaving out its
 // largest fields as need be. Equal input gives equal bytes.
-func encodeStatus(status map[string]any, limit int) (encoded []byte, truncated bool) {
-	if len(status) == 0 {
+func encodeWithin(object map[string]any, limit int) (encoded []byte, truncated bool) {
+	if len(object) == 0 {
 		return nil, false
 	}
-	if encoded = encode(status); len(encoded) <= limit {
+	if encoded = encode(object); len(encoded) <= limit {
 		return encoded, false
 	}
 
@@ -91,8 +63,8 @@ func encodeStatus(status map[string]any, limit int) (encoded []byte, truncated b
 		name string
 		size int
 	}
-	fields := make([]field, 0, len(status))
-	for name, value := range status {
+	fields := make([]field, 0, len(object))
+	for name, value := range object {
 		fields = append(fields, field{name, len(encode(name)) + len(":") + len(encode(value)) + len(",")})
 	}
 	slices.SortFunc(fields, func(a, b field) int { return cmp.Or(a.size-b.size, cmp.Compare(a.name, b.name)) })
@@ -102,7 +74,7 @@ func encodeStatus(status map[string]any, limit int) (encoded []byte, truncated b
 		if size += f.size; size > limit {
 			break
 		}
-		kept[f.name] = status[f.name]
+		kept[f.name] = object[f.name]
 	}
 	return encode(kept), true
 }

@@ -139,6 +139,9 @@ func (w *Watcher) stopUnusedFeeds() {
 			continue
 		}
 		delete(w.feeds, q)
+		if q.parent != nil {
+			delete(q.parent.children, f)
+		}
 		if f.stop != nil {
 			f.stop()
 		}

@@ -39,7 +39,7 @@ func (w *window) set(path string, state *wire.ObjectState, capacity int) (evicte
 		w.entries = slices.Delete(w.entries, i, i+1)
 	case found:
 		w.entries[i].state = state
-	case state != nil && (!w.partial() || path <= w.edge):
+	case state != nil && w.covers(path):
 		w.entries = slices.Insert(w.entries, i, entry{path, state})
 	}
 	if len(w.entries) > capacity {
@@ -51,6 +51,8 @@ func (w *window) set(path string, state *wire.ObjectState, capacity int) (evicte
 }
 
 func (w *window) partial() bool { return w.edge != "" }
+
+func (w *window) covers(path string) bool { return !w.partial() || path <= w.edge }
 
 // answers reports whether the window shows which objects are the first n, and
 // whether there are more.

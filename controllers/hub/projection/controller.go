@@ -5,14 +5,17 @@ package projection
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -22,21 +25,33 @@ import (
 	"pennant.dev/pennant/internal/index"
 	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/internal/status"
+	"pennant.dev/pennant/internal/upsync"
 	"pennant.dev/pennant/projection/summary"
 )
 
 // recountDelay gathers many objects' changes into one write of their parent.
 const recountDelay = 250 * time.Millisecond
 
+// recheckDelay paces the wait for a CRD or a right on the hub.
+const recheckDelay = 3 * time.Second
+
+// workers lets counts go on while one Projection's summaries are slow.
+const workers = 4
+
 type reconciler struct {
-	cache  client.Reader
-	status status.Writer
+	upsyncable *upsync.Kinds
+	cache      client.Reader
+	status     status.Writer
 }
 
 // Setup adds the Projection controller to a manager whose cache has package
 // index's indexes.
 func Setup(mgr ctrl.Manager) error {
-	r := &reconciler{cache: mgr.GetCache(), status: status.Writer{Client: mgr.GetClient()}}
+	upsyncable, err := upsync.NewKinds(mgr.GetConfig())
+	if err != nil {
+		return err
+	}
+	r := &reconciler{upsyncable: upsyncable, cache: mgr.GetCache(), status: status.Writer{Client: mgr.GetClient()}}
 	all := handler.EnqueueRequestsFromMapFunc(r.projections)
 	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 	recount := func(mirrored client.Object, q queue) {
@@ -53,6 +68,7 @@ func Setup(mgr ctrl.Manager) error {
 			UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { recount(e.ObjectNew, q) },
 			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { recount(e.Object, q) },
 		}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		Complete(r)
 }
 
@@ -77,17 +93,37 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	updated := before.DeepCopy()
-	if reach, invalid := selection.CompileProjection(updated, clusterSets); invalid != nil {
-		updated.Status.Objects = v1alpha1.ObjectCounts{}
-		condition.Stalled.Because("InvalidProjection", "%v", invalid).Write(&updated.Status.Observed, updated.Generation)
-	} else {
-		in, err := r.gather(ctx, request.NamespacedName, reach)
-		if err != nil {
+	// An invalid Projection reaches no cluster, so all that it has counts as unknown.
+	reach, invalid := selection.CompileProjection(updated, clusterSets)
+	in, err := r.gather(ctx, request.NamespacedName, reach)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	var result ctrl.Result
+	if invalid != nil {
+		in.Obstacle = new(condition.Stalled.Because("InvalidProjection", "%v", invalid))
+	} else if err := r.checkUpsync(ctx, updated); err != nil {
+		problem, known := errors.AsType[*upsync.Problem](err)
+		if !known {
 			return ctrl.Result{}, err
 		}
-		summary.Write(updated, in)
+		in.Obstacle, result.RequeueAfter = new(condition.Reconciling.Because(problem.Reason, "%s", problem.Message)), recheckDelay
 	}
-	return ctrl.Result{}, r.status.Patch(ctx, &before, updated)
+	summary.Write(ctx, updated, in)
+	return result, r.status.Patch(ctx, &before, updated)
+}
+
+// checkUpsync shows that the hub cannot take a kind before any spoke has an object of it.
+func (r *reconciler) checkUpsync(ctx context.Context, projection *v1alpha1.Projection) error {
+	for _, resource := range projection.Spec.Resources {
+		if resource.Mirror != v1alpha1.MirrorUpsync {
+			continue
+		}
+		if err := r.upsyncable.Check(ctx, schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, reach selection.Reach) (in summary.Input, err error) {
@@ -106,6 +142,8 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, reach sel
 	for i := range clusters.Items {
 		if cluster := &clusters.Items[i]; reach.Includes(cluster, delivered.Has(cluster.Name)) {
 			in.Clusters = append(in.Clusters, cluster)
+		} else {
+			in.Others = append(in.Others, cluster)
 		}
 	}
 	slices.SortFunc(in.Clusters, func(a, b *v1alpha1.SpokeCluster) int { return cmp.Compare(a.Name, b.Name) })

@@ -40,6 +40,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.owner.name
+      name: Owner
+      priority: 1
+      type: string
     - jsonPath: .status.revision
       name: Revision
       priority: 1
@@ -81,6 +85,36 @@ spec:
                 type: string
               object:
                 description: Object is the object on that cluster.
+                properties:
+                  apiVersion:
+                    description: APIVersion of the object.
+                    maxLength: 317
+                    type: string
+                  kind:
+                    description: Kind of the object.
+                    maxLength: 63
+                    type: string
+                  name:
+                    description: Name of the object.
+                    maxLength: 1024
+                    type: string
+                  namespace:
+                    description: Namespace of the object; empty if it is cluster-scoped.
+                    maxLength: 63
+                    type: string
+                  uid:
+                    description: UID of the object on the spoke.
+                    maxLength: 128
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                - name
+                type: object
+              owner:
+                description: |-
+                  Owner is set for a descendant: its ancestor that the Projection's resources
+                  entry selects, such as a Pod's Deployment.
                 properties:
                   apiVersion:
                     description: APIVersion of the object.
@@ -177,6 +211,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              fields:
+                description: |-
+                  Fields are the results of the Projection's fields, cut to 16 KiB by leaving
+                  out the largest. One that fails is left out, and the condition FieldError says why.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               health:
                 description: Health is the verdict on the object; Unknown while its
                   cluster is silent.
@@ -207,10 +247,16 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              removedTime:
+                description: |-
+                  RemovedTime is set if only the object's result is left, for the
+                  Projection's retainFinished from this time on.
+                format: date-time
+                type: string
               revision:
                 description: |-
                   Revision is the source revision that last changed the object, if a
-                  Placement delivered it.
+                  Placement delivered it. A descendant has its owner's.
                 maxLength: 512
                 type: string
             required:

@@ -188,10 +188,49 @@ spec:
                       maxLength: 317
                       minLength: 1
                       type: string
+                    fields:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        Fields are CEL expressions over object, by name. Their results appear in
+                        the ProjectedStatus's status.fields.
+                      maxProperties: 32
+                      type: object
+                    health:
+                      description: Health replaces the built-in rules that judge the
+                        object.
+                      properties:
+                        current:
+                          description: Current is true when the object is healthy.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        failed:
+                          description: Failed is true when it will not get there unaided.
+                          maxLength: 4096
+                          type: string
+                        inProgress:
+                          description: InProgress is true while it is on its way.
+                          maxLength: 4096
+                          type: string
+                      required:
+                      - current
+                      type: object
                     kind:
                       description: Kind of the objects, such as Job.
                       maxLength: 63
                       pattern: ^[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?$
+                      type: string
+                    mirror:
+                      description: |-
+                        Mirror says how much of each object reaches the hub. Status, the default,
+                        is its health, fields and status. Fields leaves out the status, also of
+                        descendants. Upsync is Status, and a copy of the object in the hub namespace
+                        cluster-<name>.
+                      enum:
+                      - Status
+                      - Fields
+                      - Upsync
                       type: string
                     name:
                       description: Name limits them to one name.
@@ -201,6 +240,60 @@ spec:
                       description: Namespace limits them to one namespace.
                       maxLength: 63
                       type: string
+                    owned:
+                      description: |-
+                        Owned also mirrors their descendants of these kinds, by ownerReference and
+                        at any depth. The kinds in between need not be listed.
+                      items:
+                        description: OwnedResource selects descendants of one kind.
+                        properties:
+                          apiVersion:
+                            description: APIVersion of the descendants, such as v1.
+                            maxLength: 317
+                            minLength: 1
+                            type: string
+                          fields:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              Fields are CEL expressions over object, by name. Their results appear in
+                              the ProjectedStatus's status.fields.
+                            maxProperties: 32
+                            type: object
+                          health:
+                            description: Health replaces the built-in rules that judge
+                              the object.
+                            properties:
+                              current:
+                                description: Current is true when the object is healthy.
+                                maxLength: 4096
+                                minLength: 1
+                                type: string
+                              failed:
+                                description: Failed is true when it will not get there
+                                  unaided.
+                                maxLength: 4096
+                                type: string
+                              inProgress:
+                                description: InProgress is true while it is on its
+                                  way.
+                                maxLength: 4096
+                                type: string
+                            required:
+                            - current
+                            type: object
+                          kind:
+                            description: Kind of the descendants, such as Pod.
+                            maxLength: 63
+                            pattern: ^[A-Za-z]([A-Za-z0-9-]*[A-Za-z0-9])?$
+                            type: string
+                        required:
+                        - apiVersion
+                        - kind
+                        type: object
+                      maxItems: 8
+                      type: array
+                      x-kubernetes-list-type: atomic
                     selector:
                       description: Selector limits them by label.
                       properties:
@@ -255,6 +348,56 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
+              retainFinished:
+                description: |-
+                  RetainFinished is how long the result of a finished job stays on the hub
+                  after the object has gone, such as 24h. At most maxObjects results are kept
+                  for one cluster.
+                pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                type: string
+              summary:
+                description: Summary lists figures to compute over the mirrored objects.
+                items:
+                  description: |-
+                    Summary asks for one figure over a Projection's objects. Its expressions are
+                    CEL over fields, health, cluster, and object (apiVersion, kind, namespace, name).
+                  properties:
+                    groupBy:
+                      description: GroupBy gives each object's group, such as cluster.labels.region.
+                      maxLength: 4096
+                      type: string
+                    name:
+                      description: Name of the figure in status.summary.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    op:
+                      description: Op combines the objects' values.
+                      enum:
+                      - Count
+                      - Sum
+                      - Min
+                      - Max
+                      type: string
+                    value:
+                      description: |-
+                        Value gives each object's number. For Count it is optional, and is a
+                        condition that says which objects count.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - op
+                  type: object
+                  x-kubernetes-validations:
+                  - message: Sum, Min and Max need a value
+                    rule: self.op == 'Count' || has(self.value)
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
             required:
             - resources
             type: object
@@ -364,8 +507,8 @@ spec:
                 type: integer
               problems:
                 description: |-
-                  Problems is a sample of the clusters that cannot watch one of the kinds.
-                  The gateway writes it from the agents' reports.
+                  Problems is a sample of the clusters that cannot watch one of the kinds, or
+                  whose objects cannot be upsynced. The gateway writes it.
                 items:
                   description: ClusterProblem says what is wrong on one cluster.
                   properties:
@@ -389,6 +532,81 @@ spec:
                 type: array
                 x-kubernetes-list-map-keys:
                 - cluster
+                x-kubernetes-list-type: map
+              summary:
+                description: Summary holds the figures that spec.summary asks for.
+                items:
+                  description: SummaryResult is one computed figure.
+                  properties:
+                    groups:
+                      description: Groups are the first 100 groups, by key.
+                      items:
+                        description: SummaryGroup is the figure for one group.
+                        properties:
+                          key:
+                            description: Key is what groupBy gave. It is empty for
+                              objects for which that failed.
+                            maxLength: 253
+                            type: string
+                          unknown:
+                            description: |-
+                              Unknown is the number of objects left out because their health is Unknown,
+                              as it is while their cluster is silent.
+                            format: int32
+                            type: integer
+                          value:
+                            description: Value is the result. The Min or Max of nothing
+                              has none.
+                            type: number
+                        required:
+                        - key
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - key
+                      x-kubernetes-list-type: map
+                    message:
+                      description: Message says why an object was skipped or has no
+                        group, or why there is no value.
+                      maxLength: 2048
+                      type: string
+                    name:
+                      description: Name of the figure in spec.summary.
+                      maxLength: 63
+                      type: string
+                    omittedGroups:
+                      description: OmittedGroups is the number of further groups.
+                        The overall value includes them.
+                      format: int32
+                      type: integer
+                    partial:
+                      description: |-
+                        Partial is true if the figure may lack objects: a cluster is silent or has
+                        a problem, maxObjects cut one short, or an object is Unknown or has a FieldError.
+                      type: boolean
+                    skipped:
+                      description: Skipped is the number of objects for which value
+                        gave no result.
+                      format: int32
+                      type: integer
+                    unknown:
+                      description: |-
+                        Unknown is the number of objects left out because their health is Unknown,
+                        as it is while their cluster is silent.
+                      format: int32
+                      type: integer
+                    value:
+                      description: Value is the result. The Min or Max of nothing
+                        has none.
+                      type: number
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
                 x-kubernetes-list-type: map
               truncatedClusters:
                 description: |-

@@ -1,0 +1,88 @@
+package selection
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/expr"
+	"pennant.dev/pennant/internal/health"
+)
+
+const maxFieldName = 63
+
+// CheckProjection checks a Projection's expressions and what it upsyncs, so that
+// a fault shows once on the hub and not on every spoke. It needs no cluster.
+func CheckProjection(projection *v1alpha1.Projection) error {
+	for i, resource := range projection.Spec.Resources {
+		if err := checkResource(projection.Namespace, resource); err != nil {
+			return fmt.Errorf("spec.resources[%d].%w", i, err)
+		}
+	}
+	for i, summary := range projection.Spec.Summary {
+		for _, part := range [][2]string{{"value", summary.Value}, {"groupBy", summary.GroupBy}} {
+			if part[1] == "" {
+				continue
+			}
+			if _, err := expr.OverProjected.Compile(part[1]); err != nil {
+				return fmt.Errorf("spec.summary[%d].%s: %w", i, part[0], err)
+			}
+		}
+	}
+	return nil
+}
+
+func checkResource(namespace string, resource v1alpha1.ProjectedResource) error {
+	for i, owned := range resource.Owned {
+		if err := checkReadings(owned.Readings); err != nil {
+			return fmt.Errorf("owned[%d].%w", i, err)
+		}
+	}
+	if resource.Mirror == v1alpha1.MirrorUpsync {
+		if namespace != v1alpha1.FleetNamespace {
+			return fmt.Errorf("mirror: Upsync is allowed only in the namespace %s: use Status", v1alpha1.FleetNamespace)
+		}
+		if !Upsyncable(schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind).Group) {
+			return fmt.Errorf("mirror: Upsync is for reports, and kinds of %s could grant, enforce or deliver something on the hub: use Status", resource.APIVersion)
+		}
+	}
+	return checkReadings(resource.Readings)
+}
+
+func checkReadings(readings v1alpha1.Readings) error {
+	for _, name := range slices.Sorted(maps.Keys(readings.Fields)) {
+		if name == "" || len(name) > maxFieldName {
+			return fmt.Errorf("fields: the name %.80q must have 1 to %d characters", name, maxFieldName)
+		}
+		if _, err := expr.OverObject.Compile(readings.Fields[name]); err != nil {
+			return fmt.Errorf("fields.%s: %w", name, err)
+		}
+	}
+	if readings.Health != nil {
+		if _, err := health.CompileRules(*readings.Health); err != nil {
+			return fmt.Errorf("health.%w", err)
+		}
+	}
+	return nil
+}
+
+// activeDomains hold kinds that act on the cluster that they are in. The hub may
+// write some of them for other reasons, so its RBAC alone cannot rule them out.
+var activeDomains = []string{
+	"pennant.dev", "fluxcd.io", "fluxcd.controlplane.io", "argoproj.io",
+	// Kubernetes's own, many of them CRDs: Gateway API, ClusterProfile, Cluster API.
+	"k8s.io", "x-k8s.io", "kubernetes.io", "openshift.io",
+	// Policies, and sources of credentials.
+	"kyverno.io", "gatekeeper.sh", "cilium.io", "projectcalico.org", "istio.io", "cert-manager.io", "external-secrets.io", "bitnami.com",
+}
+
+// Upsyncable reports whether a group's kinds may ever be copied to the hub.
+func Upsyncable(group string) bool {
+	return strings.Contains(group, ".") && !slices.ContainsFunc(activeDomains, func(domain string) bool {
+		return group == domain || strings.HasSuffix(group, "."+domain)
+	})
+}
