@@ -32,7 +32,9 @@ func TestACustomKindIsReplicatedIntoAClusterSetsNamespaces(t *testing.T) {
 	}
 	const eu, us, stage = "cluster-prod-eu=backups.eu.example.com", "cluster-prod-us=backups.us.example.com", "cluster-staging=backups.staging.example.com"
 
-	push(t, files{"fleet/backups.yaml": blocks[1][1]})
+	write(t, files{"fleet/backups.yaml": blocks[1][1]})
+	pennant(t, "validate")
+	push(t, nil)
 	awaitReason(t, "ReplicatedResource", "backups", "Replicated", "2 clusters")
 	awaitBackups(eu, stage)
 

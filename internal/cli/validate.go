@@ -34,6 +34,7 @@ hub can know is reported as undetermined, and is not a fault.`,
 					undetermined++
 				}
 			}
+			preview.validateReplicated()
 			if err := preview.report(cmd.ErrOrStderr()); err != nil {
 				return err
 			}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/expr"
+	"pennant.dev/pennant/internal/fleetrepo"
+	"pennant.dev/pennant/internal/selection"
+	"pennant.dev/pennant/renderer"
+)
+
+// validateReplicated records the first fault of each ReplicatedResource.
+func (p *preview) validateReplicated() {
+	for _, object := range p.contents.Objects {
+		if object.Content.GetKind() != "ReplicatedResource" {
+			continue
+		}
+		if field, err := p.checkReplicated(object); err != nil {
+			p.faults = append(p.faults, object.PlaceOf(p.source, field).Errorf("ReplicatedResource %s: %w", object.Content.GetName(), err))
+		}
+	}
+}
+
+// checkReplicated compiles the template, and evaluates it for the clusters that
+// the repository alone shows to be selected.
+func (p *preview) checkReplicated(object fleetrepo.Object) (field string, _ error) {
+	var parent v1alpha1.ReplicatedResource
+	encoded, err := object.Content.MarshalJSON()
+	if err = errors.Join(err, json.Unmarshal(encoded, &parent)); err != nil {
+		return "", err
+	}
+	template := parent.Spec.Template
+	if encoded, err = template.MarshalJSON(); err != nil {
+		return "spec.template", err
+	}
+	build, err := renderer.BuildObject("spec.template", renderer.Object{APIVersion: template.APIVersion, Kind: template.Kind, Name: template.Metadata.Name, JSON: encoded})
+	if err != nil || parent.Spec.Clusters == nil {
+		return "spec.template", err
+	}
+	sets := selection.Sets{}
+	for _, set := range p.contents.Sets {
+		sets[set.Name] = set
+	}
+	selector, err := selection.Compile(*parent.Spec.Clusters, sets)
+	if errors.Is(err, selection.ErrNoSuchSet) {
+		p.notes = append(p.notes, fmt.Sprintf("undetermined: %s: ReplicatedResource %s: ClusterSet %s is not in the repository",
+			object.PlaceOf(p.source, "spec.clusters"), parent.Name, parent.Spec.Clusters.ClusterSetRef.Name))
+		return "", nil
+	} else if err != nil {
+		return "spec.clusters", fmt.Errorf("spec.clusters: %w", err)
+	}
+	for _, cluster := range p.contents.Clusters {
+		admitted, err := selector.Admits(cluster)
+		if field = "spec.clusters.where"; admitted {
+			field, err = "spec.template", renderCopy(build, cluster)
+		}
+		if err == nil || errors.Is(err, expr.ErrUndetermined) {
+			continue
+		}
+		if admitted && template.Kind == "Secret" {
+			err = errors.New("an expression fails; the cause could quote the Secret, so try it in a ConfigMap to see it")
+		}
+		return field, fmt.Errorf("on %s: %w", cluster.Name, err)
+	}
+	return "", nil
+}
+
+func renderCopy(build *renderer.Build, cluster *v1alpha1.SpokeCluster) error {
+	variable, err := expr.ClusterOf(cluster)
+	if err == nil {
+		_, err = build.Render(renderer.Variables{ClusterName: variable.Name, ClusterLabels: variable.Labels, ClusterValues: variable.Values})
+	}
+	return err
+}
