@@ -10,13 +10,12 @@ import (
 )
 
 // claim is what the selection says about a cluster. The strongest of several holds.
+// Without one, the cluster's copy is left as it is.
 type claim int
 
 const (
-	// unknown is for a detached cluster: its copy is left as it is.
-	unknown claim = iota
 	// dropped is the only claim that removes a copy.
-	dropped
+	dropped claim = iota + 1
 	// retained keeps a copy up to date if there is one, and makes none otherwise.
 	retained
 	selected

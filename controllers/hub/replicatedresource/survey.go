@@ -139,7 +139,7 @@ func (p *pass) startWatches(ctx context.Context, s *survey, kind schema.GroupVer
 				post.close()
 				post.swept, failure = p.now, nil
 			}
-			post.starts.note(time.Now(), failure)
+			_ = post.starts.note(time.Now(), failure)
 			return nil
 		})
 	}

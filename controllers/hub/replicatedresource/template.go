@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -80,7 +80,7 @@ func (t *template) render(cluster *v1alpha1.SpokeCluster) (*wanted, *problem) {
 	case err != nil:
 		return nil, stalled(reasonRenderFailed, "%v", err)
 	}
-	if faults := path.IsValidPathSegmentName(object.GetName()); len(faults) > 0 {
+	if faults := content.IsPathSegmentName(object.GetName()); len(faults) > 0 {
 		return nil, stalled(reasonRenderFailed, "spec.template: metadata.name %q %s", object.GetName(), strings.Join(faults, " and "))
 	}
 	if t.kind.GroupKind() == secretKind {
@@ -89,11 +89,11 @@ func (t *template) render(cluster *v1alpha1.SpokeCluster) (*wanted, *problem) {
 	object.SetNamespace(v1alpha1.ClusterNamespace(cluster.Name))
 	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{v1alpha1.LabelReplicatedResource: t.parent.Name, v1alpha1.LabelCluster: cluster.Name}))
 	annotate(object, annotationCopy, copyMark(t.parent, object))
-	content, err := object.MarshalJSON()
+	encoded, err := object.MarshalJSON()
 	if err != nil {
 		return nil, stalled(reasonRenderFailed, "spec.template: %v", err)
 	}
-	sum := sha256.Sum256(content)
+	sum := sha256.Sum256(encoded)
 	digest := hex.EncodeToString(sum[:16])
 	annotate(object, annotationDigest, digest)
 	return &wanted{object, digest}, nil

@@ -55,7 +55,7 @@ func (a *access) ensure(ctx context.Context, r *record) *problem {
 	}
 	r.verified = fingerprintOf(written)
 	if isRepair {
-		r.repairs.note(time.Now(), passing("Contested", "Something keeps changing or deleting %s %s/%s, so repairs are spaced out: stop it, or take its fields out of the template",
+		_ = r.repairs.note(time.Now(), passing("Contested", "Something keeps changing or deleting %s %s/%s, so repairs are spaced out: stop it, or take its fields out of the template",
 			want.GetKind(), namespace, want.GetName()))
 	}
 	return nil
