@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,6 +28,24 @@ func TestADeploymentsPodsAreProjectedWithItsRevision(t *testing.T) {
 
 	revision = " main@sha1:" + deliver(t, files{"apps/shop/all.yaml": edited(t, "apps/shop/all.yaml", "replicas: 2", "replicas: 1")})
 	awaitLines(t, shown, "Deployment <none> Healthy"+revision, "Pod shop Healthy"+revision)
+}
+
+func TestACronJobsPodOutlivesAJobThatIsCleanedUpAtOnce(t *testing.T) {
+	lend(t, staging, `{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly, namespace: default}, spec: {schedule: "0 0 * * *", suspend: true,
+  jobTemplate: {spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: work, image: work}]}}}}}}`)
+	lend(t, hub, projectionYAML("nightly", `clusters: {names: [staging]}, retainFinished: 1h, resources: [{apiVersion: batch/v1, kind: CronJob, name: nightly,
+  owned: [{apiVersion: v1, kind: Pod}, {apiVersion: batch/v1, kind: Job}]}]`))
+	awaitReason(t, "Projection", "nightly", "Mirroring", "1 object")
+	kubectl(t, staging, "create", "job", "by-hand", "--from=cronjob/nightly")
+	awaitLines(t, statusColumns("nightly", ".spec.object.kind", ".spec.owner.name", ".status.health", ".status.message"),
+		"CronJob <none> Healthy Exists", "Job nightly Healthy Completed 1/1", "Pod nightly Healthy Completed")
+	eventually(t, "only results are left", func() error {
+		statuses, err := statusesOf("nightly")
+		if statuses = slices.DeleteFunc(statuses, func(s v1alpha1.ProjectedStatus) bool { return s.Status.RemovedTime.IsZero() }); len(statuses) != 2 {
+			return errors.Join(err, fmt.Errorf("%d are retained", len(statuses)))
+		}
+		return nil
+	})
 }
 
 // The test plays the training operator.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,6 +38,12 @@ func TestUpsyncWaitsForTheRightCRDAndOverwritesNothing(t *testing.T) {
 	shown := []string{"get", "findings.namespaced.example.com", "-n", "cluster-staging", "--no-headers", "-o", "custom-columns=X:.spec.level,X:.status.seen"}
 	awaitLines(t, shown, "low 3")
 	awaitReason(t, "Projection", "findings", "Mirroring")
+
+	// What is over a size limit loses its largest field, and says so.
+	lend(t, staging, strings.Replace(finding, "detail: x", "detail: "+strings.Repeat("x", 300<<10), 1), "low")
+	awaitLines(t, append(shown, "-o", `custom-columns=X:.spec.level,X:.status.seen,X:.metadata.annotations.pennant\.dev/truncated`), "<none> 3 true")
+	lend(t, staging, finding, "low")
+	awaitLines(t, shown, "low 3")
 
 	kubectl(t, hub, "-n", "cluster-staging", "label", "findings", "--all", v1alpha1.LabelUpsynced+"-")
 	lend(t, staging, finding, "high")
@@ -124,4 +131,27 @@ func TestOnlyTheNewestResultsAreRetained(t *testing.T) {
 	run("b", "k: v", "a Healthy", "b Healthy")
 	run("c", "k: v", "a Healthy", "b Healthy", "c Healthy")
 	awaitLines(t, shown, "b Healthy", "c Healthy")
+}
+
+func TestAHugeStatusIsMarkedTruncatedAndAChattyOneIsCoalesced(t *testing.T) {
+	lend(t, staging, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: talkers.example.com},
+  spec: {group: example.com, scope: Cluster, names: {kind: Talker, plural: talkers}, versions: [{name: v1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
+	const talker = `{apiVersion: example.com/v1, kind: Talker, metadata: {name: a}, status: {step: %d, log: %q}}`
+	lend(t, staging, talker, 0, strings.Repeat("x", 1<<20))
+	lend(t, hub, projectionYAML("talkers", `clusters: {names: [staging]}, resources: [{apiVersion: example.com/v1, kind: Talker}]`))
+	shown := statusColumns("talkers", ".status.objectStatus.step", `.status.conditions[?(@.type=="Truncated")].status`)
+	awaitLines(t, shown, "0 True")
+
+	began := time.Now()
+	for step := range 60 {
+		lend(t, staging, talker, step+1, "")
+	}
+	awaitLines(t, shown, "60 <none>")
+	statuses, err := statusesOf("talkers")
+	check(t, err)
+	// The creation, a burst of eight, and one a second.
+	if writes, allowed := statuses[0].Generation, 1+8+int64(time.Since(began).Seconds())+1; writes > allowed {
+		t.Errorf("the hub wrote %d times, want at most %d", writes, allowed)
+	}
 }

@@ -79,6 +79,8 @@ func TestValidateExitsTwoWithFileAndLine(t *testing.T) {
 		{previewSpec + "  typo: 1\n", "x", 2, `fleet/web.yaml:8: Placement web: unknown field "spec.typo"`},
 		{previewSpec + "  values: {a: '${{ cluster.values.code }}'}\n", "x", 2, "fleet/web.yaml:8: Placement web on b: spec.values.a"},
 		{strings.Replace(previewSpec, "app", "gone", 1), "x", 2, "fleet/web.yaml:7: Placement web on a"},
+		{previewSpec + "---\napiVersion: pennant.dev/v1alpha1\nkind: Projection\nmetadata: {name: p}\nspec:\n  clusters: {all: true}\n  resources:\n  - apiVersion: v1\n    kind: Pod\n    fields: {a: object.}\n",
+			"x", 2, "fleet/web.yaml:17: Projection p: spec.resources[0].fields.a"},
 		{previewSpec, "a: b", 2, "app/config.yaml:5: invalid YAML"},
 		{previewSpec, "${{ cluster.values.code }}", 2, "on b: app/config.yaml:5: ConfigMap config: data.key"},
 		{strings.Replace(previewSpec, "all: true", "names: [c]", 1), "x", 0, "selects none"},

@@ -28,6 +28,7 @@ hub can know is reported as undetermined, and is not a fault.`,
 				return err
 			}
 			defer preview.close()
+			preview.validateProjections()
 			undetermined := 0
 			for _, placement := range preview.contents.Placements {
 				if !preview.validate(cmd.Context(), placement) {

@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,11 +17,12 @@ import (
 const maxFieldName = 63
 
 // CheckProjection checks a Projection's expressions and what it upsyncs, so that
-// a fault shows once on the hub and not on every spoke. It needs no cluster.
+// a fault shows once on the hub and not on every spoke. It needs no cluster. The
+// error is an *expr.FieldError.
 func CheckProjection(projection *v1alpha1.Projection) error {
 	for i, resource := range projection.Spec.Resources {
 		if err := checkResource(projection.Namespace, resource); err != nil {
-			return fmt.Errorf("spec.resources[%d].%w", i, err)
+			return within(fmt.Sprintf("spec.resources[%d]", i), err)
 		}
 	}
 	for i, summary := range projection.Spec.Summary {
@@ -29,25 +31,33 @@ func CheckProjection(projection *v1alpha1.Projection) error {
 				continue
 			}
 			if _, err := expr.OverProjected.Compile(part[1]); err != nil {
-				return fmt.Errorf("spec.summary[%d].%s: %w", i, part[0], err)
+				return within(fmt.Sprintf("spec.summary[%d].%s", i, part[0]), err)
 			}
 		}
 	}
 	return nil
 }
 
+// within places an error in a field, or its own field in an outer one.
+func within(field string, err error) error {
+	if inner, ok := errors.AsType[*expr.FieldError](err); ok {
+		field, err = field+"."+inner.Field, inner.Err
+	}
+	return &expr.FieldError{Field: field, Err: err}
+}
+
 func checkResource(namespace string, resource v1alpha1.ProjectedResource) error {
 	for i, owned := range resource.Owned {
 		if err := checkReadings(owned.Readings); err != nil {
-			return fmt.Errorf("owned[%d].%w", i, err)
+			return within(fmt.Sprintf("owned[%d]", i), err)
 		}
 	}
 	if resource.Mirror == v1alpha1.MirrorUpsync {
 		if namespace != v1alpha1.FleetNamespace {
-			return fmt.Errorf("mirror: Upsync is allowed only in the namespace %s: use Status", v1alpha1.FleetNamespace)
+			return within("mirror", fmt.Errorf("only a Projection in the namespace %s may upsync: use Status", v1alpha1.FleetNamespace))
 		}
 		if !Upsyncable(schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind).Group) {
-			return fmt.Errorf("mirror: Upsync is for reports, and kinds of %s could grant, enforce or deliver something on the hub: use Status", resource.APIVersion)
+			return within("mirror", fmt.Errorf("kinds of %s are never upsynced, as they could grant, enforce or deliver something on the hub: use Status", resource.APIVersion))
 		}
 	}
 	return checkReadings(resource.Readings)
@@ -56,15 +66,15 @@ func checkResource(namespace string, resource v1alpha1.ProjectedResource) error 
 func checkReadings(readings v1alpha1.Readings) error {
 	for _, name := range slices.Sorted(maps.Keys(readings.Fields)) {
 		if name == "" || len(name) > maxFieldName {
-			return fmt.Errorf("fields: the name %.80q must have 1 to %d characters", name, maxFieldName)
+			return within("fields", fmt.Errorf("the name %.80q must have 1 to %d characters", name, maxFieldName))
 		}
 		if _, err := expr.OverObject.Compile(readings.Fields[name]); err != nil {
-			return fmt.Errorf("fields.%s: %w", name, err)
+			return within("fields."+name, err)
 		}
 	}
 	if readings.Health != nil {
 		if _, err := health.CompileRules(*readings.Health); err != nil {
-			return fmt.Errorf("health.%w", err)
+			return within("health", err)
 		}
 	}
 	return nil

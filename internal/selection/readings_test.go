@@ -10,11 +10,11 @@ import (
 )
 
 func TestAProjectionsFaultIsNamed(t *testing.T) {
-	const upsync = "spec.resources[0].mirror: Upsync is for reports"
+	const upsync = "spec.resources[0].mirror: kinds of"
 	for spec, want := range map[string]string{
 		`resources: [{fields: {size: "object."}}]`:                                   "spec.resources[0].fields.size: ",
 		`resources: [{fields: {"": "1"}}]`:                                           "spec.resources[0].fields: the name",
-		`resources: [{}, {owned: [{health: {current: "1"}}]}]`:                       "spec.resources[1].owned[0].health.current: ",
+		`resources: [{}, {owned: [{health: {current: "1"}}]}]`:                       "spec.resources[1].owned[0].health: current: ",
 		`summary: [{value: fields.x, groupBy: "values.region"}]`:                     "spec.summary[0].groupBy: ",
 		`resources: [{apiVersion: v1, kind: Secret, mirror: Upsync}]`:                upsync,
 		`resources: [{apiVersion: apps/v1, mirror: Upsync}]`:                         upsync,
