@@ -49,8 +49,7 @@ func (g *gateway) writeCopy(ctx context.Context, key upsync.Key) error {
 	switch {
 	case err != nil:
 		return err
-	case known.invalid != nil:
-		return nil
+	case known.invalid != nil: // the copy stays as it is
 	case known.state.GetContent() != nil && groupKindOf(known.state.GetObject()) == key.Kind:
 		err = g.copies.Put(ctx, key, known.state.GetObject(), known.state.GetContent())
 	case known.state != nil, upsyncedAs(known.assigned, key.Kind) == nil, known.listedInFull():

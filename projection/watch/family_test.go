@@ -2,6 +2,7 @@ package watch
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -167,4 +168,29 @@ func TestAResultThatTheHubNeverSawIsSentUntilItExpires(t *testing.T) {
 		}
 		w.Resend()
 	}
+}
+
+func TestAForbiddenOwnerIsAProblemOnlyIfItMayLeadToASelectedOne(t *testing.T) {
+	f := newFixture(t)
+	f.installWidgets(noConversion)
+	f.configMap("root", "")
+	f.widget("unrelated", "")
+	f.account("ours", f.ownedBy("v1", "ConfigMap", "root"))
+	f.account("theirs", f.ownedBy(f.group+"/v1", "Widget", "unrelated"))
+	p := f.newProxy()
+	p.fault.Store(new(func(w http.ResponseWriter, r *http.Request) bool {
+		denied := strings.Contains(r.URL.Path, "/widgets") || strings.Contains(r.URL.Path, "/secrets")
+		if denied {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		return denied
+	}))
+	h := f.project(p.config, spec("p", 10, owning(f.configMaps(""), "ServiceAccount")))
+	h.await("p", isComplete("ServiceAccount"), hasExactly(f.id("ConfigMap", "root"), f.id("ServiceAccount", "ours")))
+
+	f.link("between", f.ownedBy("v1", "ConfigMap", "root"))
+	f.account("hidden", f.ownedBy("v1", "Secret", "between"))
+	h.await("p", hasProblem("ServiceAccount", forbidden), isComplete("ConfigMap"))
+	p.fault.Store(nil)
+	h.await("p", isComplete("ServiceAccount"), hasOwner(f.id("ServiceAccount", "hidden"), "root"))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,7 +38,7 @@ func (f *follower) descendants(ctx context.Context, r *reader) (stateFunc, error
 		return nil, err
 	}
 	ancestry := &lineage{
-		api: f.api, namespace: f.feed.query.namespace, namespacedOnly: root.Namespaced,
+		api: f.api, namespace: f.feed.query.namespace, group: parent.query.gvk.Group, namespacedOnly: root.Namespaced,
 		outdate: func() { f.update(f.feed.outdate) },
 		links:   map[types.UID]*link{}, watched: sets.New[schema.GroupVersionResource](),
 	}
@@ -64,6 +65,8 @@ func (f *follower) descendants(ctx context.Context, r *reader) (stateFunc, error
 type lineage struct {
 	api       *apiServer
 	namespace string
+	// group is that of the selected objects.
+	group string
 	// namespacedOnly spares the look-up of Nodes and the like, which nothing in a namespace can own.
 	namespacedOnly bool
 	// outdate is called when an answer that was given has become wrong.
@@ -143,6 +146,10 @@ func (l *lineage) fetch(ctx context.Context, namespace string, ref metav1.OwnerR
 	defer cancel()
 	owner, err := l.api.metadata.Resource(resource.GroupVersionResource).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && owner.UID != ref.UID {
+		return nil, nil
+	}
+	// A tenant may seldom read every operator's kinds, and their Pods must not hide its own.
+	if apierrors.IsForbidden(err) && strings.Contains(resource.Group, ".") && resource.Group != l.group {
 		return nil, nil
 	}
 	if err != nil {
