@@ -56,6 +56,11 @@ type Lifecycle struct {
 	// +optional
 	ContentID string `json:"contentID,omitempty"`
 
+	// Objects identifies that content's objects, without the mode and policies.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Objects string `json:"objects,omitempty"`
+
 	// Sequence is that of the statement that brought this content.
 	// +optional
 	Sequence int64 `json:"sequence,omitempty"`

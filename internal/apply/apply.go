@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,9 +15,22 @@ import (
 // After that, their watch starts another pass.
 const establishPatience = 10 * time.Second
 
-func (p *pass) applyAll(ctx context.Context) {
+func (p *pass) applyWaves(ctx context.Context, waves []wave) {
+	// The lists for later steps run while the earlier ones are applied.
+	for _, w := range waves {
+		p.watchKinds(ctx, slices.DeleteFunc(slices.Clone(w.targets), func(t *target) bool { return !t.writable() || t.definedBy != nil }))
+	}
+	for _, w := range waves {
+		p.applyWave(ctx, w)
+		if p.staged && p.gate == nil {
+			p.gate = p.gateAfter(w)
+		}
+	}
+}
+
+func (p *pass) applyWave(ctx context.Context, w wave) {
 	var steps [stepCount][]*target
-	for _, t := range p.targets {
+	for _, t := range w.targets {
 		if t.writable() {
 			s := stepOf(t.id.kind)
 			if t.definedBy != nil {
@@ -25,24 +39,26 @@ func (p *pass) applyAll(ctx context.Context) {
 			steps[s] = append(steps[s], t)
 		}
 	}
-	// The lists for later steps run while the earlier ones are applied.
-	p.watchKinds(ctx, slices.DeleteFunc(slices.Concat(steps[:]...), func(t *target) bool { return t.definedBy != nil }))
 	for s, targets := range steps {
 		targets = p.withEstablishedKinds(ctx, targets)
 		for kind := range p.watchKinds(ctx, targets) {
 			p.engine.awaitFirstList(ctx, kind)
 		}
-		if due := p.dueTargets(targets); len(due) > 0 {
+		write, survey := p.triage(targets, p.gate)
+		if len(write) > 0 {
 			p.Writing()
-			inParallel(ctx, due, step(s).parallelism(), p.applyTarget)
+			inParallel(ctx, write, step(s).parallelism(), p.applyTarget)
 		}
+		inParallel(ctx, survey, step(s).parallelism(), p.surveyTarget)
+		p.judgeAfresh(ctx, targets)
 	}
 }
 
 func (p *pass) watchKinds(ctx context.Context, targets []*target) map[schema.GroupKind]bool {
 	watched := map[schema.GroupKind]bool{}
 	for _, t := range targets {
-		if !watched[t.id.kind] {
+		// Observing installs no CRD, so its kind may never be served.
+		if unserved := p.observing() && t.definedBy != nil && t.fields == ""; !watched[t.id.kind] && !unserved {
 			watched[t.id.kind] = true
 			p.subscribe(ctx, t.id.kind, t.resource)
 		}
@@ -56,7 +72,11 @@ func (p *pass) withEstablishedKinds(ctx context.Context, targets []*target) []*t
 	deadline := time.Now().Add(establishPatience)
 	return slices.DeleteFunc(targets, func(t *target) bool {
 		crd := t.definedBy
-		if crd == nil || p.readOnly() || !crd.writable() || crd.problem != nil && crd.problem.reason != "" {
+		if crd == nil || crd.dormant || p.readOnly() || p.observing() || !crd.writable() || crd.problem != nil && crd.problem.reason != "" {
+			return false
+		}
+		// A CRD whose drift is left alone, or whose update waits for its wave, still serves.
+		if crd.survey != nil || t.arrived() && crd.problem != nil && crd.problem.queued {
 			return false
 		}
 		var verdict v1alpha1.Health
@@ -74,45 +94,6 @@ func (p *pass) withEstablishedKinds(ctx context.Context, targets []*target) []*t
 	})
 }
 
-// dueTargets returns the objects to write now, and notes where the others stand.
-func (p *pass) dueTargets(targets []*target) (due []*target) {
-	p.engine.mu.Lock()
-	defer p.engine.mu.Unlock()
-	for _, t := range targets {
-		write, obstacle := p.needsWrite(t)
-		switch {
-		case !write:
-			t.settle(obstacle)
-		case p.readOnly():
-			t.settle(waiting("is not on the cluster as it was delivered"))
-		case t.due():
-			due = append(due, t)
-		case t.problem == nil:
-			t.problem = waiting("something else keeps changing or deleting it")
-		}
-	}
-	return due
-}
-
-// needsWrite decides from what is known of the cluster. The caller holds the lock.
-func (p *pass) needsWrite(t *target) (write bool, obstacle *problem) {
-	live, exists := p.engine.live(t.id)
-	if !exists {
-		_, ran := p.engine.pastRun(t)
-		return !ran, nil
-	}
-	if p.Content.recalled {
-		return false, nil
-	}
-	if live.hash == t.object.hash {
-		t.revision = live.revision
-	}
-	if live.owner == p.placement {
-		return live.hash != t.object.hash, nil
-	}
-	return p.contest(t, live)
-}
-
 // applyTarget writes one object, if that is still right once no one else can.
 func (p *pass) applyTarget(ctx context.Context, t *target) {
 	if p.Outdated() {
@@ -128,7 +109,7 @@ func (p *pass) applyTarget(ctx context.Context, t *target) {
 	obstacle, err := p.writeIfNeeded(ctx, t)
 	if err != nil {
 		previous := t.problem
-		if t.fail(v1alpha1.ReasonApplyFailed, t.id, err); t.problem.reason != "" && (previous == nil || *previous != *t.problem) {
+		if t.fail(reasonFor(err), t.id, err); t.problem.reason != "" && (previous == nil || *previous != *t.problem) {
 			p.log.Info("Could not apply an object", "object", t.id.String(), "cause", t.problem.message)
 		}
 		return
@@ -141,10 +122,10 @@ func (p *pass) writeIfNeeded(ctx context.Context, t *target) (*problem, error) {
 		return nil, err
 	}
 	p.engine.mu.Lock()
-	write, obstacle := p.needsWrite(t)
-	_, exists := p.engine.live(t.id)
+	n, obstacle := p.needOf(t)
+	live, exists := p.engine.live(t.id)
 	p.engine.mu.Unlock()
-	if !write {
+	if n == needNothing || p.leavesAlone(n) {
 		return obstacle, nil
 	}
 	if !exists && t.id.namespace != "" && t.id.namespace == p.Content.statement.DefaultNamespace {
@@ -152,5 +133,6 @@ func (p *pass) writeIfNeeded(ctx context.Context, t *target) (*problem, error) {
 			return nil, err
 		}
 	}
-	return p.write(ctx, t)
+	t.rival = cmp.Or(live.editor, t.rival)
+	return p.write(ctx, t, live)
 }

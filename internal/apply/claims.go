@@ -95,14 +95,14 @@ func (o *Owner) contest(t *target, live liveState) (free bool, obstacle *problem
 	if rival == nil || rival.accepted.find(ids...) == nil {
 		return true, nil
 	}
-	if live.hash == t.object.hash {
+	next := rival.accepted.find(ids...)
+	if live.hash == t.hash && !t.object.isHook() || t.object.once && next.hash == t.hash {
 		return false, nil
 	}
-	next := rival.accepted.find(ids...)
 	if rival.offer.Content != nil {
 		next = rival.offer.Content.find(ids...)
 	}
-	if rival.offer.State == Unread || next == nil || next.hash == t.object.hash {
+	if rival.offer.State == Unread || next == nil || next.hash == t.hash {
 		return false, waiting("waiting for its owner, Placement %s, to update or release it", live.owner)
 	}
 	return false, &problem{reason: v1alpha1.ReasonConflict, message: fmt.Sprintf(
@@ -145,7 +145,7 @@ func (o *Owner) unreadOffer() *Owner {
 	return first
 }
 
-// anyWanted reports whether some Placement wants an object that matches.
+// anyWanted reports whether some Placement wants, or keeps for another, an object that matches.
 func (e *Engine) anyWanted(matches func(objectID) bool) bool {
 	for _, o := range e.owners {
 		for _, content := range []*Content{o.accepted, o.offer.Content} {
@@ -154,5 +154,5 @@ func (e *Engine) anyWanted(matches func(objectID) bool) bool {
 			}
 		}
 	}
-	return false
+	return e.anyKept(matches)
 }

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 
 	"filippo.io/age"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
@@ -22,9 +25,13 @@ type Content struct {
 	// sums identifies each object's line, so that the next Content can reuse it.
 	sums [][sha256.Size]byte
 	// byID has each object with and without a namespace: its scope is not known here.
-	byID   map[objectID]*object
-	layers heldLayers
-	key    age.Identity
+	byID map[objectID]*object
+	// objectsID is equal for equal objects, whatever else the statement says.
+	objectsID string
+	handovers handovers
+	rules     map[schema.GroupKind]*healthRule
+	layers    heldLayers
+	key       age.Identity
 	// recalled content knows its objects' names only.
 	recalled bool
 }
@@ -76,6 +83,20 @@ func (l *Loader) Load(ctx context.Context, statement bundle.Statement, previous 
 	return c, nil
 }
 
+// From returns a Loader that reads layers from another source.
+func (l *Loader) From(source bundle.LayerSource) *Loader {
+	return &Loader{source: source, key: l.key, secretKey: l.secretKey}
+}
+
+// Blobs returns the layers as they were signed, in the statement's order.
+func (c *Content) Blobs() [][]byte {
+	blobs := make([][]byte, len(c.statement.Layers))
+	for i, layer := range c.statement.Layers {
+		blobs[i] = c.layers[layer.Digest]
+	}
+	return blobs
+}
+
 // Recall stands in for content that was accepted earlier and is not at hand. Its
 // objects are claimed and watched, but nothing is applied or pruned for it.
 func Recall(statement bundle.Statement, inventory []v1alpha1.InventoryEntry) *Content {
@@ -94,9 +115,14 @@ func (c *Content) Recalled() bool { return c.recalled }
 
 func (c *Content) index() {
 	c.byID = make(map[objectID]*object, 2*len(c.objects))
-	for _, o := range c.objects {
+	hashes := make([]string, len(c.objects))
+	for i, o := range c.objects {
 		c.byID[o.id], c.byID[o.id.clusterScoped()] = o, o
+		hashes[i] = o.id.namespace + "/" + o.hash
 	}
+	slices.Sort(hashes)
+	c.objectsID = shortHash([]byte(strings.Join(hashes, " ")))
+	c.handovers, c.rules = indexHandovers(c.statement), compileRules(c.statement.HealthChecks)
 }
 
 // find returns the object with one of the identities, or nil. c may be nil.

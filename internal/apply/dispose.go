@@ -94,7 +94,7 @@ func (p *pass) relabel(ctx context.Context, resource schema.GroupVersionResource
 	if err != nil {
 		return err
 	}
-	p.engine.observe(id, compact(patched))
+	p.engine.observe(id, p.engine.digest(patched))
 	p.log.Info("Left an object in place", "object", id.String(), "because", why)
 	return nil
 }

@@ -81,6 +81,8 @@ type Owner struct {
 	claims
 	// contended means that the last pass depended on the claims of others.
 	contended bool
+	// surveying means that it compared objects with git instead of writing them.
+	surveying bool
 
 	content  *Content
 	targets  []*target

@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -21,7 +23,13 @@ func (p *pass) mergedInventory() []v1alpha1.InventoryEntry {
 	for _, t := range p.targets {
 		if t.writable() {
 			listed[t.id] = true
+			applied := ""
+			if t.object.isHook() || p.staged || p.Content.statement.Mode == v1alpha1.ModeApplyOnChange {
+				applied = t.applied
+			}
 			merged = append(merged, v1alpha1.InventoryEntry{
+				Fields:  t.fields,
+				Applied: applied,
 				ObjectReference: v1alpha1.ObjectReference{
 					APIVersion: t.apiVersion, Kind: t.id.kind.Kind, Namespace: t.id.namespace, Name: t.id.name,
 				},
@@ -46,6 +54,24 @@ func (p *pass) mergedInventory() []v1alpha1.InventoryEntry {
 		merged = append(merged, entry)
 	}
 	return merged
+}
+
+// remember gives newly resolved objects what the inventory knows of them.
+func (p *pass) remember() {
+	fresh := map[objectID]*target{}
+	for _, t := range p.targets {
+		if t.resolved && t.invalid == nil && !t.remembered {
+			t.remembered, fresh[t.id] = true, t
+		}
+	}
+	if len(fresh) == 0 {
+		return
+	}
+	for _, entry := range p.Inventory {
+		if t := fresh[idOf(entry.ObjectReference)]; t != nil {
+			t.fields, t.applied = entry.Fields, cmp.Or(entry.Applied, t.applied)
+		}
+	}
 }
 
 // staleEntries returns the inventory's entries that the content does not want.

@@ -60,7 +60,7 @@ func (e *Engine) noteJobDeleted(job *liveObject) {
 // pastRun returns the verdict on an absent Job that has run with the spec that is wanted.
 func (e *Engine) pastRun(t *target) (health.Verdict, bool) {
 	run, found := e.runs[t.id]
-	if recalled := t.object.hash == ""; !found || !recalled && run.SpecHash != specHash(t.object.hash) {
+	if anySpec := t.hash == "" || t.object.once; !found || !anySpec && run.SpecHash != specHash(t.hash) {
 		return health.Verdict{}, false
 	}
 	switch run.Result {

@@ -18,17 +18,22 @@ type liveObject struct {
 	objectName
 	resourceVersion string
 	liveState
+	// rulings are the verdicts of Placements' own health rules.
+	rulings []ruling
 }
 
 // liveState is the part of an object that a pass depends on.
 type liveState struct {
 	uid types.UID
 	// owner is zero for an object that is gone, or that no Placement has labelled.
-	owner       bundle.Placement
-	hash        string
-	revision    string
-	verdict     health.Verdict
-	terminating bool
+	owner    bundle.Placement
+	hash     string
+	revision string
+	// fields identifies the set of fields that the agent owns, and editor is the last other writer.
+	fields, editor string
+	hasReplicas    bool
+	verdict        health.Verdict
+	terminating    bool
 	// hasTTL and expires are for Jobs; expires is zero until the Job finishes.
 	hasTTL  bool
 	expires time.Time
@@ -38,7 +43,11 @@ func (s liveState) owned() bool { return s.owner != bundle.Placement{} }
 
 func compact(u *unstructured.Unstructured) *liveObject {
 	labels, annotations := u.GetLabels(), u.GetAnnotations()
-	live := &liveObject{objectName{u.GetNamespace(), u.GetName()}, u.GetResourceVersion(), liveState{
+	_, hasReplicas, _ := unstructured.NestedFieldNoCopy(u.Object, replicasField...)
+	live := &liveObject{objectName: objectName{u.GetNamespace(), u.GetName()}, resourceVersion: u.GetResourceVersion(), liveState: liveState{
+		fields:      ownedFields(u, annotations),
+		editor:      intern(lastEditor(u)),
+		hasReplicas: hasReplicas,
 		uid:         u.GetUID(),
 		hash:        annotations[annotationHash],
 		revision:    intern(annotations[v1alpha1.AnnotationRevision]),

@@ -4,21 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
-	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/kinds"
-)
-
-// Values of v1alpha1.AnnotationPrune.
-const (
-	pruneNever  = "never"
-	pruneAlways = "always"
 )
 
 // maxNameBytes is the limit of an inventory entry's name.
@@ -27,12 +19,13 @@ const maxNameBytes = 1024
 // object is what stays in memory of one manifest.
 type object struct {
 	// id has the namespace that the object gets if its kind turns out to be namespaced.
-	id           objectID
-	version      string
-	hash         string
-	prune        string
-	recreate     bool
-	ignoreHealth bool
+	id      objectID
+	version string
+	hash    string
+	policy
+	// scales is set for an autoscaler.
+	scales       *scaleTarget
+	setsReplicas bool
 	// defines is set for a CRD.
 	defines *definition
 	// invalid is why the object cannot be applied to any cluster.
@@ -45,9 +38,8 @@ func newObject(line []byte, defaultNamespace string, secretKey []byte) *object {
 	m, parseErr := parseManifest(line)
 	gvk := schema.FromAPIVersionAndKind(m.top.text("apiVersion"), m.top.text("kind"))
 	o := &object{
-		id:           objectID{gvk.GroupKind(), objectName{cmp.Or(m.metadata.text("namespace"), defaultNamespace, "default"), m.metadata.text("name")}},
-		version:      gvk.Version,
-		ignoreHealth: m.annotations.text(v1alpha1.AnnotationHealth) == "ignore",
+		id:      objectID{gvk.GroupKind(), objectName{cmp.Or(m.metadata.text("namespace"), defaultNamespace, "default"), m.metadata.text("name")}},
+		version: gvk.Version,
 	}
 	addressErr := checkAddress(o, m)
 	o.addressable = addressErr == nil
@@ -55,8 +47,14 @@ func newObject(line []byte, defaultNamespace string, secretKey []byte) *object {
 		return o
 	}
 	o.hash = m.hash(o.id, secretKey)
-	if o.id.kind == definitionKind {
+	o.ignore = append(o.ignore, m.placeholders(o.id)...)
+	switch o.id.kind {
+	case definitionKind:
 		o.defines = parseDefinition(m.top["spec"])
+	case autoscalerKind:
+		o.scales = parseScaleTarget(m.top["spec"])
+	default:
+		o.setsReplicas = m.setsReplicas()
 	}
 	return o
 }
@@ -76,25 +74,6 @@ func checkAddress(o *object, m manifest) error {
 		return errors.New("its namespace is not a valid name")
 	}
 	return nil
-}
-
-func (o *object) readPolicy(m manifest) error {
-	prune, pruneErr := choice(m.annotations, v1alpha1.AnnotationPrune, pruneNever, pruneAlways)
-	recreate, recreateErr := choice(m.annotations, v1alpha1.AnnotationRecreate, "true", "false")
-	if o.prune = prune; pruneErr != nil {
-		o.prune = pruneNever // The author most likely meant to protect it.
-	}
-	o.recreate = recreate == "true" || recreate == "" && o.id.kind == jobKind
-	return cmp.Or(pruneErr, recreateErr)
-}
-
-// choice returns an annotation that is absent or has one of two values.
-func choice(annotations fields, key, one, other string) (string, error) {
-	value := annotations.text(key)
-	if _, set := annotations[key]; set && value != one && value != other {
-		return "", fmt.Errorf("the annotation %s must be %q or %q", key, one, other)
-	}
-	return value, nil
 }
 
 func (o *object) groupVersionKind() schema.GroupVersionKind { return o.id.kind.WithVersion(o.version) }

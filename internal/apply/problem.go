@@ -12,6 +12,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"pennant.dev/pennant/api/v1alpha1"
 )
 
 // problem is why an object is not yet applied or pruned.
@@ -19,6 +21,8 @@ type problem struct {
 	// reason is a condition's reason. It is empty if the object only has to wait.
 	reason  string
 	message string
+	// queued means that the object waits for an earlier wave, or for its heir.
+	queued bool
 }
 
 func waiting(format string, args ...any) *problem {
@@ -32,8 +36,9 @@ const (
 	grace = time.Second
 	// freeRepairs is how often an object is put back at once. After that, and
 	// until it has been left alone for calmPeriod, the back-off applies.
-	freeRepairs = 5
-	calmPeriod  = time.Minute
+	freeRepairs   = 5
+	calmPeriod    = time.Minute
+	maxFightDelay = calmPeriod / 2
 )
 
 // Backoff returns the pause after a number of earlier failures.
@@ -59,7 +64,7 @@ func (a *attempts) fail(reason string, id objectID, err error) {
 	if a.failures == 0 {
 		a.failingSince = now
 	}
-	if final := apierrors.IsInvalid(err) || apierrors.IsForbidden(err); !final && now.Sub(a.failingSince) < grace {
+	if final := apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || reason == v1alpha1.ReasonConflict; !final && now.Sub(a.failingSince) < grace {
 		reason = ""
 	}
 	a.problem = &problem{reason: reason, message: explain(id, err)}
@@ -79,7 +84,7 @@ func (a *attempts) wrote() {
 		a.writes = 0
 	}
 	if a.writes++; a.writes > freeRepairs {
-		a.retryAt = now.Add(Backoff(a.writes - freeRepairs))
+		a.retryAt = now.Add(min(firstDelay<<min(a.writes-freeRepairs, 16), maxFightDelay))
 	}
 	a.lastWrite = now
 }

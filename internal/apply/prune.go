@@ -25,11 +25,12 @@ type removal struct {
 
 var beingDeleted = waiting("being deleted")
 
-// pruneAll deals with the stale entries, once every object is applied.
+// pruneAll deals with the stale entries, once every object is applied and,
+// where there are several waves, healthy.
 func (p *pass) pruneAll(ctx context.Context) {
 	previous := p.removals
 	p.removals = map[objectID]*attempts{}
-	if p.readOnly() || slices.ContainsFunc(p.targets, func(t *target) bool { return t.obstacle() != nil }) {
+	if p.readOnly() || p.observing() || p.gate != nil || slices.ContainsFunc(p.targets, func(t *target) bool { return t.obstacle() != nil }) {
 		return
 	}
 	var steps [stepCount][]*removal
@@ -92,9 +93,13 @@ func (p *pass) dueRemovals(removals []*removal) (due []*removal) {
 // for before the object may go. The caller holds the lock.
 func (p *pass) successor(r *removal, uid types.UID) (*Owner, *problem) {
 	heir, ready := p.heir(p.engine.aliases(r.id, uid))
-	switch {
+	switch keptFor := p.Content.handovers.heirOf(r.id); {
 	case ready:
 		return heir, nil
+	case keptFor != "":
+		return nil, &problem{message: "kept for Placement " + keptFor + " to take over", queued: true}
+	case p.Unconfirmed:
+		return nil, waiting("not pruned until the hub offers this Placement again")
 	case r.entry.Prune == pruneNever:
 		return nil, nil // Whoever wants it will adopt it.
 	case heir != nil:

@@ -20,9 +20,10 @@ func isInvalidField(err error) bool {
 	return slices.ContainsFunc(refusal.Status().Details.Causes, func(c metav1.StatusCause) bool { return c.Type != "" })
 }
 
-// recreate replaces an object whose update was refused. Content that is invalid
+// recreate replaces a hook, or an object whose update was refused.
+// Content that is invalid
 // as an update but valid as a new object differs in an immutable field.
-func (p *pass) recreate(ctx context.Context, t *target, body []byte, refused error) (*problem, error) {
+func (p *pass) recreate(ctx context.Context, t *target, refused error) (*problem, error) {
 	client := p.engine.client(t.resource, t.id)
 	old, err := client.Get(ctx, t.id.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -38,6 +39,10 @@ func (p *pass) recreate(ctx context.Context, t *target, body []byte, refused err
 		return nil, errors.Join(refused, err)
 	}
 
+	body, err := p.bodyOf(ctx, t, nil)
+	if err != nil {
+		return nil, err
+	}
 	replacement := &unstructured.Unstructured{}
 	if err := replacement.UnmarshalJSON(body); err != nil {
 		return nil, refused
@@ -57,7 +62,7 @@ func (p *pass) recreate(ctx context.Context, t *target, body []byte, refused err
 	if err != nil {
 		return nil, err
 	}
-	p.log.Info("Deleted an object to recreate it, as an immutable field changed", "object", t.id.String())
+	p.log.Info("Deleted an object to recreate it", "object", t.id.String())
 	if !gone {
 		return awaitDeletion(old, stillThere)
 	}

@@ -30,26 +30,57 @@ type target struct {
 	invalid *problem
 	// revision is the one that brought this content, as last seen on the cluster.
 	revision string
+	// hash is the content that is wanted, and mark its short form.
+	hash, mark string
+	// fields and applied are those of the inventory's entry, once remembered is set.
+	fields, applied string
+	remembered      bool
+	// dormant is true for a hook that is not due.
+	dormant bool
+	// adopting is true between an apply and the dismissal of earlier managers.
+	adopting bool
+	// rival is whoever had last written the object before its latest repair.
+	rival string
+	// survey is set while the mode keeps the object from being written.
+	survey *survey
 	attempts
 }
+
+func (t *target) want(hash string) { t.hash, t.mark = hash, mark([]byte(hash)) }
+
+// arrived reports whether the wanted content has been on the cluster; for a
+// hook, whether it has succeeded.
+func (t *target) arrived() bool { return t.applied == t.mark }
+
+// matches reports whether an object was last written with content that will do.
+func (t *target) matches(live liveState) bool { return live.hash == t.hash || t.object.once }
 
 func (t *target) writable() bool { return t.resolved && t.invalid == nil }
 
 // obstacle returns why the object is not on the cluster as it is wanted, or nil.
-func (t *target) obstacle() *problem { return cmp.Or(t.invalid, t.problem) }
+func (t *target) obstacle() *problem {
+	if t.dormant {
+		return nil
+	}
+	return cmp.Or(t.invalid, t.problem)
+}
 
 func (o *Owner) retarget(content *Content) {
 	if o.content == content {
 		return
 	}
-	revisions := make(map[string]string, len(o.targets))
+	earlier := make(map[string]*target, len(o.targets))
 	for _, t := range o.targets {
-		revisions[t.id.namespace+t.object.hash] = t.revision
+		earlier[t.object.id.namespace+t.object.hash] = t
 	}
 	o.content, o.targets, o.removals = content, make([]*target, len(content.objects)), nil
 	defined := map[schema.GroupKind]*target{}
 	for i, wanted := range content.objects {
-		t := &target{object: wanted, line: i, id: wanted.id, revision: revisions[wanted.id.namespace+wanted.hash]}
+		t := &target{object: wanted, line: i, id: wanted.id}
+		if same := earlier[wanted.id.namespace+wanted.hash]; same != nil {
+			t.revision, t.applied = same.revision, same.applied
+		}
+		t.want(wanted.hash)
 		if wanted.invalid != nil {
 			t.invalid = &problem{reason: v1alpha1.ReasonApplyFailed, message: wanted.invalid.Error()}
 		}

@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/cache"
 )
@@ -9,23 +11,23 @@ import (
 // lock, and the others need it.
 var _ cache.TransformingStore = (*kindWatch)(nil)
 
-func toLive(item any) *liveObject {
+func (w *kindWatch) toLive(item any) *liveObject {
 	if live, done := item.(*liveObject); done {
 		return live
 	}
-	return compact(item.(*unstructured.Unstructured))
+	return w.engine.digest(item.(*unstructured.Unstructured))
 }
 
 // Transformer compacts objects as a streamed list arrives.
 func (w *kindWatch) Transformer() cache.TransformFunc {
-	return func(item any) (any, error) { return toLive(item), nil }
+	return func(item any) (any, error) { return w.toLive(item), nil }
 }
 
 func (w *kindWatch) Resync() error      { return nil }
 func (w *kindWatch) Add(item any) error { return w.Update(item) }
 
 func (w *kindWatch) Update(item any) error {
-	live := toLive(item)
+	live := w.toLive(item)
 	w.engine.mu.Lock()
 	defer w.engine.mu.Unlock()
 	w.seen = live.resourceVersion
@@ -34,7 +36,7 @@ func (w *kindWatch) Update(item any) error {
 }
 
 func (w *kindWatch) Delete(item any) error {
-	last := toLive(item)
+	last := w.toLive(item)
 	w.engine.mu.Lock()
 	defer w.engine.mu.Unlock()
 	w.seen = last.resourceVersion
@@ -53,7 +55,7 @@ func (w *kindWatch) Delete(item any) error {
 func (w *kindWatch) Replace(items []any, resourceVersion string) error {
 	listed := make([]*liveObject, len(items))
 	for i, item := range items {
-		listed[i] = toLive(item)
+		listed[i] = w.toLive(item)
 	}
 	w.engine.mu.Lock()
 	defer w.engine.mu.Unlock()
@@ -82,9 +84,15 @@ func (w *kindWatch) put(live *liveObject) {
 	}
 	if held == nil {
 		w.announce(live)
-	} else if held.liveState != live.liveState {
+	} else if held.liveState != live.liveState || !slices.Equal(held.rulings, live.rulings) || w.isSurveyed(live) {
 		w.announce(held)
 	}
+}
+
+// isSurveyed reports whether any change of an object may alter a report of drift.
+func (w *kindWatch) isSurveyed(live *liveObject) bool {
+	owner := w.engine.owners[live.owner]
+	return owner != nil && owner.surveying
 }
 
 // announce wakes the Placements that want an object, or may be pruning it.

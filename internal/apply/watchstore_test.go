@@ -21,7 +21,7 @@ func TestCacheNeverGoesBackInTime(t *testing.T) {
 		deleted := rapid.SliceOfN(rapid.Bool(), 1, 10).Draw(t, "deleted")
 		change := func(n int) *liveObject {
 			version := strconv.Itoa(n)
-			return &liveObject{id.objectName, version, liveState{owner: bundle.Placement{Name: "web"}, hash: version}}
+			return &liveObject{objectName: id.objectName, resourceVersion: version, liveState: liveState{owner: bundle.Placement{Name: "web"}, hash: version}}
 		}
 		for watched, newest := 0, 0; watched < len(deleted); {
 			if n := rapid.IntRange(0, len(deleted)).Draw(t, "answer"); n > 0 && !deleted[n-1] && rapid.Bool().Draw(t, "early") {

@@ -25,29 +25,59 @@ func (p *pass) readIfUnwatched(ctx context.Context, t *target) error {
 	if sound {
 		return nil
 	}
-	found, err := p.engine.client(t.resource, t.id).Get(ctx, t.id.name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return err
+	found, err := p.read(ctx, t)
+	if found != nil {
+		p.engine.observe(t.id, p.engine.digest(found))
 	}
-	p.engine.observe(t.id, compact(found))
-	return nil
+	return err
 }
 
-func (p *pass) write(ctx context.Context, t *target) (*problem, error) {
-	lines, err := p.lines()
-	if err != nil {
-		return nil, advice(err.Error())
+// read returns nil if the object does not exist.
+func (p *pass) read(ctx context.Context, t *target) (*unstructured.Unstructured, error) {
+	found, err := p.engine.client(t.resource, t.id).Get(ctx, t.id.name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
 	}
-	m, err := parseManifest(lines[t.line])
-	if err != nil {
-		return nil, advice(err.Error())
+	return found, err
+}
+
+// readIfItMatters reads an object only if what is there can change what is
+// written. live is zero for one that is absent, or has no labels.
+func (p *pass) readIfItMatters(ctx context.Context, t *target, live liveState) (*unstructured.Unstructured, error) {
+	o := t.object
+	if o.once || o.isHook() || len(o.ignore) > 0 || o.setsReplicas || live.hasReplicas || p.Content.statement.RefuseAdoption && !live.owned() {
+		return p.read(ctx, t)
 	}
-	body := m.stamp(t.id.namespace, p.placement, t.object.hash, cmp.Or(t.revision, p.Content.statement.Revision))
+	return nil, nil
+}
+
+func (p *pass) write(ctx context.Context, t *target, live liveState) (*problem, error) {
+	current, err := p.readIfItMatters(ctx, t, live)
+	switch {
+	case err != nil:
+		return nil, err
+	case current == nil:
+	case p.refusesToAdopt(t, current):
+		return nil, errAdoptionRefused
+	case t.object.once:
+		t.applied, t.adopting = t.mark, false
+		return nil, p.relabel(ctx, t.resource, t.id, current, p.placement, "it is applied only once")
+	case t.object.isHook() && compact(current).hash != t.hash:
+		// What pruning would keep is updated in place, rather than made afresh.
+		if keep, err := p.engine.reasonToKeep(ctx, t.id, t.object.prune, current); err != nil {
+			return nil, err
+		} else if keep == "" {
+			return p.recreate(ctx, t, advice("it changed while it was being replaced"))
+		}
+	}
+	body, err := p.bodyOf(ctx, t, current)
+	if err != nil {
+		return nil, err
+	}
 	err = p.serverSideApply(ctx, t, body)
-	if t.object.recreate && isInvalidField(err) {
-		return p.recreate(ctx, t, body, err)
+	// A repair must not run a Job a second time.
+	if rerun := t.id.kind == jobKind && live.hash == t.hash; t.object.recreate && !rerun && isInvalidField(err) {
+		return p.recreate(ctx, t, err)
 	}
 	if apierrors.IsNotFound(err) && !isMissingNamespace(err) {
 		// The kind has gone, or has come back in another shape.
@@ -57,19 +87,55 @@ func (p *pass) write(ctx context.Context, t *target) (*problem, error) {
 	return nil, err
 }
 
-func (p *pass) serverSideApply(ctx context.Context, t *target, body []byte) error {
-	applied, err := p.engine.client(t.resource, t.id).Patch(ctx, t.id.name, types.ApplyPatchType, body, metav1.PatchOptions{
-		FieldManager: FieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict,
+// bodyOf returns the request that applies an object over current, which may be nil.
+func (p *pass) bodyOf(ctx context.Context, t *target, current *unstructured.Unstructured) ([]byte, error) {
+	lines, err := p.lines()
+	if err != nil {
+		return nil, advice(err.Error())
+	}
+	m, err := parseManifest(lines[t.line])
+	if err != nil {
+		return nil, advice(err.Error())
+	}
+	if current != nil {
+		kept := t.object.ignore
+		if keep, err := p.yieldReplicas(ctx, t, m, current); err != nil {
+			return nil, err
+		} else if keep {
+			kept = append([]pointer{replicasField}, kept...)
+		}
+		if len(kept) > 0 {
+			if m, err = m.keepingLive(kept, current.Object, current.GetResourceVersion()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return m.stamp(t.id.namespace, p.placement, t.hash, cmp.Or(t.revision, p.Content.statement.Revision)), nil
+}
+
+func (p *pass) sendApply(ctx context.Context, t *target, body []byte, dryRun ...string) (*unstructured.Unstructured, error) {
+	return p.engine.client(t.resource, t.id).Patch(ctx, t.id.name, types.ApplyPatchType, body, metav1.PatchOptions{
+		FieldManager: FieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun,
 	})
+}
+
+func (p *pass) serverSideApply(ctx context.Context, t *target, body []byte) error {
+	applied, err := p.sendApply(ctx, t, body)
 	if err != nil {
 		return err
 	}
-	live := compact(applied)
+	live := p.engine.digest(applied)
 	p.engine.observe(t.id, live)
-	if live.owner != p.placement || live.hash != t.object.hash {
+	if live.owner != p.placement || live.hash != t.hash {
 		return advice("the cluster did not keep its pennant.dev labels and annotations; exempt them from mutating admission")
 	}
-	t.revision = live.revision
+	err = p.dismissDeployers(ctx, t, applied)
+	if t.adopting = err != nil; t.adopting {
+		return err
+	}
+	if t.revision, t.fields = live.revision, live.fields; !t.object.isHook() {
+		t.applied = t.mark
+	}
 	t.wrote()
 	p.log.V(1).Info("Applied an object", "object", t.id.String())
 	return nil
@@ -113,7 +179,7 @@ func (e *Engine) remove(ctx context.Context, resource schema.GroupVersionResourc
 	}
 	left, err := client.Get(ctx, id.name, metav1.GetOptions{})
 	if err == nil && left.GetUID() == uid {
-		e.observe(id, compact(left))
+		e.observe(id, e.digest(left))
 		return false, nil
 	}
 	e.observeGone(id, uid, resourceVersion)

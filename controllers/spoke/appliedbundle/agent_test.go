@@ -93,8 +93,12 @@ func (a *agent) start() {
 	config := rest.CopyConfig(cluster.Config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return transport(func(r *http.Request) (*http.Response, error) {
+			method := r.Method
+			if r.URL.Query().Has("dryRun") {
+				method = "GET by a dry run of"
+			}
 			var intercept func(*http.Request) error
-			a.locked(func() { a.requests, intercept = append(a.requests, r.Method+" "+r.URL.Path), a.intercept })
+			a.locked(func() { a.requests, intercept = append(a.requests, method+" "+r.URL.Path), a.intercept })
 			if intercept != nil {
 				if err := intercept(r); err != nil {
 					return nil, err
@@ -145,7 +149,8 @@ func (a *agent) statement(placement string, objects ...string) bundle.Statement 
 	a.sequence++
 	s := bundle.Statement{
 		Cluster: thisCluster, Placement: bundle.Placement{Namespace: a.ns, Name: placement}, Action: bundle.Apply,
-		Sequence: a.sequence, Revision: fmt.Sprint("rev-", a.sequence), Objects: len(objects), DefaultNamespace: a.ns,
+		ContentID: bundle.Digest([]byte(strings.Join(objects, "\n"))),
+		Sequence:  a.sequence, Revision: fmt.Sprint("rev-", a.sequence), Objects: len(objects), DefaultNamespace: a.ns,
 	}
 	var plain, secret [][]byte
 	for _, object := range objects {

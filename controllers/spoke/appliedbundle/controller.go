@@ -40,6 +40,7 @@ type Controller struct {
 	engine  *apply.Engine
 	loader  *apply.Loader
 	records *records
+	shelf   *shelf
 
 	mu         sync.Mutex
 	placements map[bundle.Placement]*placement
@@ -65,6 +66,7 @@ func New(options Options) (*Controller, error) {
 	if c.records, err = newRecords(options.Config, c.recordChanged); err != nil {
 		return nil, err
 	}
+	c.shelf = &shelf{server: c.records.server}
 	return c, nil
 }
 

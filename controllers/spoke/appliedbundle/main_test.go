@@ -10,8 +10,12 @@ import (
 	"os"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
+	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/kinds"
 	"pennant.dev/pennant/internal/testcluster"
@@ -34,6 +38,10 @@ func TestMain(m *testing.M) {
 	}
 	defer cluster.Stop()
 	admin = dynamic.NewForConfigOrDie(cluster.Config)
+	home := &unstructured.Unstructured{}
+	home.SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"})
+	home.SetName(v1alpha1.AgentNamespace)
+	must(admin.Resource(schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}).Create(context.Background(), home, metav1.CreateOptions{}))
 	m.Run()
 }
 

@@ -14,6 +14,9 @@ import (
 	"pennant.dev/pennant/internal/wire"
 )
 
+// errNothingToRepair means that neither the hub nor the cluster has content for a Placement.
+var errNothingToRepair = errors.New("there is no content")
+
 // placement delivers one Placement. Its goroutine owns every field without a note.
 type placement struct {
 	*Controller
@@ -31,6 +34,7 @@ type placement struct {
 	// accepted is the highest statement accepted, and is nil before the first.
 	accepted *release
 	record   record
+	kept     kept
 	// failures counts the passes in a row that could not read or write the AppliedBundle.
 	failures int
 }
@@ -100,15 +104,17 @@ func (p *placement) run(ctx context.Context) {
 func (p *placement) reconcile(ctx context.Context) time.Time {
 	delivered := p.latestDelivery()
 	if !delivered.desired {
-		return p.rest(ctx)
-	}
-	p.receive(delivered)
-	if p.status.lastDigest() != p.offer.digest {
+		p.offer = offer{delivery: delivered}
+	} else if p.receive(delivered); p.status.lastDigest() != p.offer.digest {
 		p.expectDelay("Fetching and applying the bundle")
 	}
 	defer p.status.cancelDelayed()
 
 	result, err := p.sync(ctx)
+	if errors.Is(err, errNothingToRepair) {
+		return p.rest(ctx)
+	}
+	p.finishKeeping()
 	if ctx.Err() != nil || p.superseded() {
 		return time.Time{}
 	}
@@ -121,15 +127,24 @@ func (p *placement) reconcile(ctx context.Context) time.Time {
 		return time.Now().Add(apply.Backoff(p.failures))
 	}
 	p.failures = 0
-	if retry := p.offer.retryAt; !retry.IsZero() && (result.RetryAt.IsZero() || retry.Before(result.RetryAt)) {
-		return retry
+	next := result.RetryAt
+	for _, retry := range []time.Time{p.offer.retryAt, p.kept.retryAt} {
+		if !retry.IsZero() && (next.IsZero() || retry.Before(next)) {
+			next = retry
+		}
 	}
-	return result.RetryAt
+	return next
 }
 
 func (p *placement) sync(ctx context.Context) (apply.Result, error) {
 	if err := p.refreshRecord(ctx); err != nil {
 		return apply.Result{}, err
+	}
+	if err := p.revive(ctx); err != nil && !p.offer.desired {
+		return apply.Result{}, err
+	}
+	if !p.offer.desired && (p.record.version == (version{}) || p.accepted.content.Recalled()) {
+		return apply.Result{}, errNothingToRepair
 	}
 	p.admit(ctx)
 	current := p.accepted
@@ -140,11 +155,13 @@ func (p *placement) sync(ctx context.Context) (apply.Result, error) {
 		return apply.Result{}, nil
 	}
 	return p.owner.Sync(ctx, apply.Request{
-		Content:   current.content,
-		Inventory: p.record.inventory,
-		Paused:    p.record.suspended,
-		Record: func(ctx context.Context, inventory []v1alpha1.InventoryEntry) error {
-			return p.save(ctx, current, inventory)
+		Content:     current.content,
+		Inventory:   p.record.inventory,
+		Lifecycle:   p.record.lifecycle,
+		Unconfirmed: !p.offer.desired,
+		Paused:      p.record.suspended,
+		Record: func(ctx context.Context, inventory []v1alpha1.InventoryEntry, lifecycle v1alpha1.Lifecycle) error {
+			return p.save(ctx, current, inventory, lifecycle)
 		},
 		Outdated: func() bool { return p.superseded() || p.recordIsStale() },
 		Writing: func() {
@@ -164,18 +181,18 @@ func (p *placement) expectDelay(message string) {
 	}
 }
 
-// rest leaves alone a Placement that the hub does not mention. It keeps its
-// objects from others until an operator deletes its AppliedBundle.
+// rest leaves alone a Placement without content. It keeps its objects from
+// others until an operator deletes its AppliedBundle.
 func (p *placement) rest(ctx context.Context) time.Time {
-	p.offer = offer{}
 	p.owner.Rest()
 	p.status.forget()
-	if err := p.refreshRecord(ctx); err != nil {
-		p.failures++
-		return time.Now().Add(apply.Backoff(p.failures))
+	if p.accepted == nil || p.record.version != (version{}) {
+		return time.Time{}
 	}
-	if p.accepted != nil && p.record.version == (version{}) {
-		p.owner.Restore(nil, nil)
+	p.owner.Restore(nil, nil)
+	// The garbage collector does the same, should this fail or the agent be down.
+	if p.kept.chunks > 0 && p.shelf.trim(ctx, p.address, 0) == nil {
+		p.kept = kept{}
 	}
 	return time.Time{}
 }
@@ -200,7 +217,10 @@ func (p *placement) describe(result apply.Result, err error) report {
 		state, reason, message = wire.BundleReport_STATE_PROGRESSING, v1alpha1.ReasonProgressing, "Waiting for the hub: "+p.offer.fetchErr.Error()
 	}
 	r := p.newReport(state, reason, message)
-	r.counts = result.Counts
+	if p.kept.err != nil {
+		r.message += "; repair would not survive a restart without the hub: " + p.kept.err.Error()
+	}
+	r.counts, r.drift = result.Counts, result.Drift
 	return r
 }
 

@@ -21,6 +21,7 @@ type record struct {
 	version   version
 	envelope  string
 	inventory []v1alpha1.InventoryEntry
+	lifecycle v1alpha1.Lifecycle
 	suspended bool
 	// watched is the last state of the watch that has been accounted for.
 	watched version
@@ -64,17 +65,17 @@ func (p *placement) readRecord(ctx context.Context) error {
 		return fmt.Errorf("reading AppliedBundle %s: %w", recordName(p.address), err)
 	}
 	if stored == nil {
-		p.record = record{inventory: p.record.inventory, watched: p.record.watched}
+		p.record = record{inventory: p.record.inventory, lifecycle: p.record.lifecycle, watched: p.record.watched}
 		return nil
 	}
 	p.record = record{
 		version: versionOf(stored), watched: p.record.watched,
-		envelope: stored.Spec.Envelope, inventory: stored.Spec.Inventory, suspended: stored.Spec.Suspend,
+		envelope: stored.Spec.Envelope, inventory: stored.Spec.Inventory, lifecycle: stored.Spec.Lifecycle, suspended: stored.Spec.Suspend,
 	}
 	p.status.stored(stored)
 
 	// The envelope was verified before it was stored, perhaps with a key that is
-	// no longer trusted. It gives the sequence, but is never applied from here.
+	// no longer trusted. It gives the sequence, but is applied only if revive can verify it again.
 	statement, err := bundle.Peek(stored.Spec.Envelope)
 	if err != nil {
 		statement = bundle.Statement{Action: bundle.Apply, Sequence: stored.Status.Sequence, Revision: stored.Status.Revision}
@@ -87,9 +88,9 @@ func (p *placement) readRecord(ctx context.Context) error {
 }
 
 // save writes an envelope and an inventory together. That is what accepts a bundle.
-func (p *placement) save(ctx context.Context, r *release, inventory []v1alpha1.InventoryEntry) error {
-	if p.record.version == (version{}) || p.record.envelope != r.envelope || !slices.Equal(p.record.inventory, inventory) {
-		if err := p.writeRecord(ctx, v1alpha1.AppliedBundleSpec{Envelope: r.envelope, Inventory: inventory}); err != nil {
+func (p *placement) save(ctx context.Context, r *release, inventory []v1alpha1.InventoryEntry, lifecycle v1alpha1.Lifecycle) error {
+	if p.record.version == (version{}) || p.record.envelope != r.envelope || p.record.lifecycle != lifecycle || !slices.Equal(p.record.inventory, inventory) {
+		if err := p.writeRecord(ctx, v1alpha1.AppliedBundleSpec{Envelope: r.envelope, Inventory: inventory, Lifecycle: lifecycle}); err != nil {
 			return err
 		}
 	}
@@ -98,6 +99,7 @@ func (p *placement) save(ctx context.Context, r *release, inventory []v1alpha1.I
 		p.log.Info("Accepted a bundle", "sequence", r.statement.Sequence, "revision", r.statement.Revision, "action", r.statement.Action)
 		p.expectDelay("Applying the bundle")
 	}
+	p.startKeeping(ctx)
 	return nil
 }
 
@@ -110,7 +112,7 @@ func (p *placement) writeRecord(ctx context.Context, spec v1alpha1.AppliedBundle
 		written, err = p.records.update(ctx, p.address, read, spec)
 	}
 	if err == nil {
-		p.record.version, p.record.envelope, p.record.inventory = written, spec.Envelope, spec.Inventory
+		p.record.version, p.record.envelope, p.record.inventory, p.record.lifecycle = written, spec.Envelope, spec.Inventory, spec.Lifecycle
 		return nil
 	}
 	if p.readRecord(ctx) == nil && p.record.version != read {

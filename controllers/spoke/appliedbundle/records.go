@@ -144,6 +144,7 @@ func (r *records) update(ctx context.Context, address bundle.Placement, read ver
 		{"test", "/metadata/uid", read.uid},
 		{"test", "/metadata/generation", read.generation},
 		{"add", "/spec/envelope", spec.Envelope},
+		{"add", "/spec/lifecycle", spec.Lifecycle},
 		{"add", "/spec/inventory", append([]v1alpha1.InventoryEntry{}, spec.Inventory...)},
 	})
 }

@@ -110,3 +110,17 @@ func TestJobDeletedBeforeItsTimeComesBack(t *testing.T) {
 	a.delete(manifest)
 	a.awaitPresent(manifest)
 }
+
+func TestClaimWhoseClassChangesIsAnErrorAndIsLeft(t *testing.T) {
+	a := newAgent(t)
+	claim := func(class string) string {
+		return `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+  spec: {storageClassName: ` + class + `, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
+	}
+	a.offer(a.statement("web", annotated(claim("slow"), v1alpha1.AnnotationHealth, "ignore")))
+	a.await("web", ready)
+	uid := a.get(claim("slow")).GetUID()
+	a.offer(a.statement("web", claim("fast")))
+	a.await("web", failed, "PersistentVolumeClaim "+a.ns+"/data", "immutable")
+	equal(a, "the UID", a.get(claim("slow")).GetUID(), uid)
+}

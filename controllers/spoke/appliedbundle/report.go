@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/apply"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/text"
 	"pennant.dev/pennant/internal/wire"
@@ -17,18 +18,21 @@ const (
 
 // report is a wire.BundleReport that can be compared.
 type report struct {
+	// digest is empty if the hub offers nothing, and so gets no report.
 	digest          string
 	state           wire.BundleReport_State
 	reason, message string
 	sequence        int64
 	revision        string
 	counts          v1alpha1.ObjectCounts
+	drift           apply.Drift
 }
 
 func (r report) toWire(address bundle.Placement) *wire.BundleReport {
 	return &wire.BundleReport{
 		Namespace: address.Namespace, Placement: address.Name, EnvelopeDigest: r.digest,
 		State: r.state, Reason: r.reason, Message: r.message, Sequence: r.sequence, Revision: r.revision,
+		DriftReason: r.drift.Reason, DriftMessage: r.drift.Message,
 		Objects: &wire.ObjectCounts{
 			Total: r.counts.Total, Healthy: r.counts.Healthy, Progressing: r.counts.Progressing, Failed: r.counts.Failed, Unknown: r.counts.Unknown,
 		},
@@ -57,6 +61,13 @@ func (r report) toStatus(current v1alpha1.BundleStatus, generation int64) v1alph
 		} else {
 			meta.RemoveStatusCondition(&status.Conditions, condition.name)
 		}
+	}
+	if r.drift.Reason == "" {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionDrifted)
+	} else {
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type: v1alpha1.ConditionDrifted, Status: metav1.ConditionTrue, Reason: r.drift.Reason, Message: r.drift.Message, ObservedGeneration: generation,
+		})
 	}
 	return status
 }

@@ -80,7 +80,7 @@ func (r *reporter) set(next report, about version) {
 	if next == r.last && about == r.about {
 		return
 	}
-	if next != r.last {
+	if next != r.last && next.digest != "" {
 		r.send(next.toWire(r.address))
 	}
 	r.last, r.about = next, about

@@ -157,6 +157,11 @@ spec:
                     description: Installed is true once some content has been healthy,
                       or was found running.
                     type: boolean
+                  objects:
+                    description: Objects identifies that content's objects, without
+                      the mode and policies.
+                    maxLength: 64
+                    type: string
                   sequence:
                     description: Sequence is that of the statement that brought this
                       content.

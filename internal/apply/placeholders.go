@@ -1,0 +1,40 @@
+package apply
+
+import (
+	"encoding/json"
+	"strconv"
+)
+
+// placeholders returns the fields that a manifest sets only for a controller to
+// fill in. To repair them would take away permissions, or break a webhook.
+func (m manifest) placeholders(id objectID) (found []pointer) {
+	add := func(holder fields, at ...string) {
+		// "Cg==" is a newline, which scaffolding tools wrote as the field was once required.
+		if _, set := holder["caBundle"]; set && (holder.text("caBundle") == "" || holder.text("caBundle") == "Cg==") {
+			found = append(found, append(at, "caBundle"))
+		}
+	}
+	switch {
+	case id.kind == clusterRoleKind && m.top["rules"] != nil && len(m.top.nested("aggregationRule")) > 0:
+		return []pointer{{"rules"}}
+	case id.kind == definitionKind:
+		at := []string{"spec", "conversion", "webhook", "clientConfig"}
+		add(m.top.nested(at...), at...)
+	case stepOf(id.kind) == stepInterceptors:
+		add(m.top.nested("spec"), "spec")
+		var webhooks []fields
+		_ = json.Unmarshal(m.top["webhooks"], &webhooks) // Most of these kinds have none.
+		for i, webhook := range webhooks {
+			add(webhook.nested("clientConfig"), "webhooks", strconv.Itoa(i), "clientConfig")
+		}
+	}
+	return found
+}
+
+// nested returns the object at a path, which is empty if there is none.
+func (f fields) nested(path ...string) fields {
+	for _, key := range path {
+		f, _ = f.object(key)
+	}
+	return f
+}
