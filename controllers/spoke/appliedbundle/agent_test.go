@@ -13,9 +13,11 @@ import (
 
 	"filippo.io/age"
 	"github.com/go-logr/logr/funcr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
+	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/controllers/spoke/appliedbundle"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/kinds"
@@ -74,6 +76,13 @@ func newLoneAgent(t *testing.T) *agent {
 	t.Cleanup(func() {
 		if a.stop(); t.Failed() {
 			t.Log(a.logs.String())
+		}
+		// Every later agent would have to read them.
+		records := admin.Resource(v1alpha1.GroupVersion.WithResource("appliedbundles"))
+		for _, record := range must(records.List(context.Background(), metav1.ListOptions{})).Items {
+			if strings.HasPrefix(record.GetName(), a.ns+".") {
+				a.check(records.Delete(context.Background(), record.GetName(), metav1.DeleteOptions{}))
+			}
 		}
 	})
 	return a
