@@ -129,7 +129,7 @@ func TestBadTemplatesFailByNameAndRevealNoSecret(t *testing.T) {
 		{"kustomize localize", []string{k, "configMapGenerator: [{name: a, files: ['a=" + server.URL + "']}]"}},
 		{"URLs are refused", []string{k, "transformers: [t.yaml]", "app/t.yaml", "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}, path: '" + server.URL + "'}"}},
 		{"run them in CI", []string{k, "generators: [g.yaml]", "app/g.yaml", "{apiVersion: a.example/v1, kind: Generator, metadata: {name: a}}"}},
-		{"helm template", []string{k, "helmCharts: [{name: a}]"}},
+		{"a Placement of its own", []string{k, "helmCharts: [{name: a}]"}},
 		{"spec.replicas", []string{k, "replicas: [{name: a, count: '${{ values.n }}'}]"}},
 		{"template.path", []string{k, "resources: ['${{ cluster.name }}']"}},
 		{"target would match nothing", []string{k, "patches: [{patch: '[]', target: {name: '${{ cluster.name }}'}}]"}},

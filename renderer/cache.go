@@ -29,11 +29,21 @@ type outcome struct {
 // that it read are unchanged, whatever else changes in the source. A source with
 // the method Hash(path string) (string, error) spares it reading them again.
 func (r *Renderer) Build(ctx context.Context, source fs.FS, template Template) (*Build, error) {
-	folder, err := manifest.Folder(source, template.Path)
-	if err != nil {
-		return nil, err
+	if template.Release == nil || template.Release.Remote == nil {
+		folder, err := manifest.Folder(source, template.Path)
+		if err != nil {
+			return nil, err
+		}
+		template.Path = folder
 	}
-	template.Path = folder
+	if template.Release != nil {
+		return r.buildRelease(ctx, source, template)
+	}
+	return r.cached(ctx, source, template, nil)
+}
+
+// cached keys a build by the whole template, keys and credentials included.
+func (r *Renderer) cached(ctx context.Context, source fs.FS, template Template, unseeded *Build) (*Build, error) {
 	encoded, err := json.Marshal(template)
 	if err != nil {
 		return nil, err
@@ -51,7 +61,7 @@ func (r *Renderer) Build(ctx context.Context, source fs.FS, template Template) (
 		return known.build, known.err
 	}
 	recorder := reads.NewRecorder(source)
-	build, err := r.build(ctx, recorder, template)
+	build, err := r.build(ctx, recorder, template, unseeded)
 	if !errors.Is(err, ErrTransient) {
 		r.remember(key, &outcome{recorder.Record(), build, err})
 	}

@@ -27,6 +27,9 @@ type ObjectSet struct {
 func newObjectSet(objects []Object) *ObjectSet {
 	hash := sha256.New()
 	for _, object := range objects {
+		if object.Sensitive && object.Kind != "Secret" { // it belongs in another layer
+			hash.Write([]byte{'!'})
+		}
 		hash.Write(object.JSON)
 		hash.Write([]byte{'\n'})
 	}

@@ -1,4 +1,4 @@
-// Package renderer turns a folder of a source into Kubernetes objects. One Build
+// Package renderer turns a folder of a source, or a chart, into Kubernetes objects. One Build
 // serves every cluster that shares its inputs; Render then evaluates its
 // expressions for each.
 package renderer
@@ -9,24 +9,31 @@ import (
 	"sync"
 	"time"
 
+	"pennant.dev/pennant/internal/expr"
 	"pennant.dev/pennant/internal/lru"
 	"pennant.dev/pennant/renderer/internal/plain"
 	"pennant.dev/pennant/renderer/internal/worker"
+	"pennant.dev/pennant/sources/chart"
 )
 
 // ErrTransient matches errors that a retry could fix: a worker was killed or ran
-// out of time, or the context ended. They are never cached.
+// out of time, a download failed, or the context ended. They are never cached.
 var ErrTransient = worker.ErrTransient
+
+// ErrUndetermined matches errors of a template that needs what is not known of a cluster.
+var ErrUndetermined = expr.ErrUndetermined
 
 // Options configure a Renderer. The zero value suits a long-running program.
 type Options struct {
-	// Timeout limits one run of kustomize. The default is 30 seconds.
+	// Timeout limits one run of kustomize or Helm. The default is 30 seconds.
 	Timeout time.Duration
 	// MemoryLimit limits a worker's heap, in bytes. The default is 512 MiB.
 	MemoryLimit int64
 	// Lazy starts no worker and loads no schema until a build needs them, which
 	// suits a command that runs once.
 	Lazy bool
+	// Decrypt is needed for templates whose Decryption has keys.
+	Decrypt DecryptFunc
 }
 
 const (
@@ -39,6 +46,8 @@ const (
 type Renderer struct {
 	workers *worker.Pool
 	plain   *plain.Reader
+	charts  *chart.Fetcher
+	decrypt DecryptFunc
 	builds  *lru.Cache[templateKey, []*outcome]
 
 	mu       sync.Mutex
@@ -64,6 +73,8 @@ func New(options Options) *Renderer {
 			MemoryLimit: cmp.Or(options.MemoryLimit, 512<<20),
 			KeepWarm:    !options.Lazy,
 		}),
+		charts:   chart.NewFetcher(),
+		decrypt:  options.Decrypt,
 		plain:    plain.NewReader(fileCacheSize),
 		builds:   lru.New[templateKey, []*outcome](buildCacheSize),
 		building: map[templateKey]chan struct{}{},

@@ -14,5 +14,7 @@ func BuildObject(origin string, object Object) (*Build, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Build{shared: newObjectSet(export(set.Shared)), set: set}, nil
+	build := &Build{set: set}
+	build.shared = newObjectSet(build.export(set.Shared))
+	return build, nil
 }

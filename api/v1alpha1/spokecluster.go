@@ -73,6 +73,14 @@ type ClusterProperties struct {
 	// +optional
 	Providers []string `json:"providers,omitempty"`
 
+	// APIs are what the cluster serves, for charts. Each is a group and version,
+	// followed by its kinds, with spaces between them.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1024
+	// +kubebuilder:validation:items:MaxLength=8192
+	// +optional
+	APIs []string `json:"apis,omitempty"`
+
 	// AgentVersion is the version of pennant-agent.
 	// +kubebuilder:validation:MaxLength=128
 	// +optional

@@ -2,24 +2,90 @@ package v1alpha1
 
 // Template is what a Placement renders.
 // +structType=atomic
+// +kubebuilder:validation:XValidation:rule="has(self.path) != has(self.chart)",message="set either path or chart"
 type Template struct {
-	// Path is a folder, from the repository's root, with a kustomization or
-	// plain manifests.
+	// Path is a folder, from the repository's root, with a kustomization, a Helm
+	// chart or plain manifests.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=1024
-	Path string `json:"path"`
+	// +optional
+	Path string `json:"path,omitempty"`
+
+	// Chart is a Helm chart in a chart repository or OCI registry, instead of path.
+	// +optional
+	Chart *Chart `json:"chart,omitempty"`
+
+	// Helm says how to render a chart, whether path or chart names it.
+	// +optional
+	Helm *Helm `json:"helm,omitempty"`
+
+	// Decryption lets the template read encrypted files.
+	// +optional
+	Decryption *Decryption `json:"decryption,omitempty"`
 
 	// DefaultNamespace is given to namespaced objects that name none, and is
-	// created if missing. Without it they go to the namespace "default".
+	// created if missing. Without it they go to the namespace "default". It is
+	// also a chart's release namespace.
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	DefaultNamespace string `json:"defaultNamespace,omitempty"`
 
-	// Patches are kustomize patches, applied to what the path holds.
+	// Patches are kustomize patches, applied to what the path or chart gives.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	Patches []Patch `json:"patches,omitempty"`
+}
+
+// Chart names one version of a packaged Helm chart.
+type Chart struct {
+	// URL is that of an HTTP chart repository, or oci:// and the registry path
+	// that holds the chart, without the chart's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=2048
+	URL string `json:"url"`
+
+	// Name is the chart's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1024
+	Name string `json:"name"`
+
+	// Version is an exact version, such as 1.2.3.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=1024
+	Version string `json:"version"`
+
+	// SecretRef names a Secret with username and password, or .dockerconfigjson,
+	// and with ca.crt, tls.crt and tls.key as needed.
+	// +optional
+	SecretRef *LocalReference `json:"secretRef,omitempty"`
+}
+
+// Helm says how to render a chart.
+type Helm struct {
+	// ReleaseName is the chart's .Release.Name. The default is the Placement's name.
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	ReleaseName string `json:"releaseName,omitempty"`
+
+	// ValuesFiles are paths from the repository's root. They are merged in order
+	// over the chart's own values, and the Placement's values over them.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +optional
+	ValuesFiles []string `json:"valuesFiles,omitempty"`
+}
+
+// Decryption says how to decrypt a template's files.
+type Decryption struct {
+	// Provider is the format of the files.
+	// +kubebuilder:validation:Enum=SOPS
+	Provider string `json:"provider"`
+
+	// SecretRef names a Secret whose keys that end in .agekey hold age private keys.
+	SecretRef LocalReference `json:"secretRef"`
 }
 
 // Patch is an inline kustomize patch.

@@ -85,6 +85,7 @@ func cleanProperties(reported *wire.ClusterProperties) *v1alpha1.ClusterProperti
 		KubernetesVersion: text.Line(reported.GetKubernetesVersion(), 128),
 		Nodes:             max(reported.GetNodes(), 0),
 		Providers:         providers,
+		APIs:              wire.CleanAPIs(reported.GetApis()),
 		AgentVersion:      text.Line(reported.GetAgentVersion(), 128),
 	}
 }

@@ -34,6 +34,7 @@ import (
 	"pennant.dev/pennant/internal/index"
 	"pennant.dev/pennant/internal/plan"
 	"pennant.dev/pennant/internal/snapshots"
+	"pennant.dev/pennant/internal/sops"
 	"pennant.dev/pennant/internal/store"
 	"pennant.dev/pennant/internal/webhook"
 	"pennant.dev/pennant/renderer"
@@ -68,7 +69,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	builds := renderer.New(renderer.Options{})
+	builds := renderer.New(renderer.Options{Decrypt: sops.Decrypt})
 	defer builds.Close()
 	var ready atomic.Bool
 	if err := setUp(ctx, mgr, options, plan.New(builds), func() { ready.Store(true) }); err != nil {

@@ -2,9 +2,11 @@ package plan
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,12 +16,34 @@ import (
 	"pennant.dev/pennant/renderer"
 )
 
+const (
+	maxWarnings = 10
+	// maxChartFailures is how many builds of a chart may fail for now, while none
+	// succeeds, before the rest are not tried: each may take the whole time limit.
+	maxChartFailures = 3
+)
+
 // run is one call of Plan. It asks for each distinct build once.
 type run struct {
 	renderer *renderer.Renderer
-	source   fs.FS
+	input    Input
 	spec     *spec
 	builds   map[string]buildResult
+	secrets  map[string]secretResult
+	charts   map[string]*chartAttempts
+	warnings []string
+}
+
+func (p *Planner) newRun(input Input, spec *spec) *run {
+	return &run{
+		renderer: p.renderer, input: input, spec: spec,
+		builds: map[string]buildResult{}, secrets: map[string]secretResult{}, charts: map[string]*chartAttempts{},
+	}
+}
+
+type chartAttempts struct {
+	succeeded bool
+	failures  []error
 }
 
 type buildResult struct {
@@ -55,9 +79,20 @@ func (r *run) content(ctx context.Context, spoke *v1alpha1.SpokeCluster) (Conten
 	if err != nil {
 		return Content{}, err
 	}
-	build, err := r.build(ctx, template)
+	if template.Release, err = r.release(ctx, scope, template.Path); err != nil {
+		return Content{}, err
+	} else if release := template.Release; release != nil {
+		template.DefaultNamespace, template.NamespacePerCluster = namespace, false
+		release.Values, release.Capabilities = values, r.capabilities(spoke)
+	}
+	build, err := r.build(ctx, template, spoke.Name)
 	if err != nil {
 		return Content{}, err
+	}
+	for _, warning := range build.Warnings() {
+		if len(r.warnings) < maxWarnings && !slices.Contains(r.warnings, warning) {
+			r.warnings = append(r.warnings, warning)
+		}
 	}
 	own, err := build.Render(renderer.Variables{
 		ClusterName: cluster.Name, ClusterLabels: cluster.Labels, ClusterValues: cluster.Values, ClusterProperties: cluster.Properties,
@@ -67,12 +102,18 @@ func (r *run) content(ctx context.Context, spoke *v1alpha1.SpokeCluster) (Conten
 		return Content{}, err
 	}
 	if len(own) == 0 && len(build.Shared().Objects) == 0 && !r.spec.allowEmpty {
-		return Content{}, r.spec.path.fault(fmt.Errorf("%w from %q, so the cluster keeps what it runs: set emptyPolicy: Prune to remove it", ErrEmpty, template.Path))
+		return Content{}, r.spec.path.fault(fmt.Errorf("%w from %q, so the cluster keeps what it runs: set emptyPolicy: Prune to remove it", ErrEmpty, nameOf(template)))
 	}
 	return Content{Shared: build.Shared(), Own: own, DefaultNamespace: namespace, Policy: r.spec.policy, positions: build.Positions()}, nil
 }
 
-func (r *run) build(ctx context.Context, template renderer.Template) (*renderer.Build, error) {
+func (r *run) build(ctx context.Context, template renderer.Template, cluster string) (_ *renderer.Build, err error) {
+	if template.Decryption, err = r.decryption(ctx); err != nil {
+		return nil, err
+	}
+	if template.Release != nil {
+		return r.buildChart(ctx, template, cluster)
+	}
 	// Within one Placement, a patch's origin stands for its text.
 	key := strconv.AppendQuote(nil, template.Path)
 	for _, patch := range template.Patches {
@@ -83,11 +124,49 @@ func (r *run) build(ctx context.Context, template renderer.Template) (*renderer.
 	}
 	result, found := r.builds[string(key)]
 	if !found {
-		result.build, result.err = r.renderer.Build(ctx, r.source, template)
+		result.build, result.err = r.renderer.Build(ctx, r.input.Source, template)
+		if result.err == nil && r.spec.chart.configured {
+			result.err = &FieldError{Field: "spec.template.helm", Err: fmt.Errorf("is for charts, and %q is not one: remove it, or name the folder that holds Chart.yaml", template.Path)}
+		}
 		if errors.Is(result.err, fs.ErrNotExist) {
 			result.err = r.spec.path.fault(result.err)
 		}
 		r.builds[string(key)] = result
 	}
 	return result.build, result.err
+}
+
+// buildChart leaves it to the renderer to share what succeeds, and shares the
+// failures that the renderer does not keep.
+func (r *run) buildChart(ctx context.Context, template renderer.Template, cluster string) (*renderer.Build, error) {
+	attempts := r.charts[nameOf(template)]
+	if attempts == nil {
+		attempts = &chartAttempts{}
+		r.charts[nameOf(template)] = attempts
+	}
+	if !attempts.succeeded && len(attempts.failures) >= maxChartFailures {
+		return nil, attempts.failures[0]
+	}
+	key, err := json.Marshal(template)
+	if err != nil {
+		return nil, err
+	}
+	if failed, found := r.builds[string(key)]; found {
+		return nil, failed.err
+	}
+	template.Release.Seed = r.seed(cluster)
+	build, err := r.renderer.Build(ctx, r.input.Source, template)
+	if errors.Is(err, ErrTransient) {
+		r.builds[string(key)], attempts.failures = buildResult{err: err}, append(attempts.failures, err)
+	}
+	attempts.succeeded = attempts.succeeded || err == nil
+	return build, err
+}
+
+func nameOf(template renderer.Template) string {
+	if template.Release == nil || template.Release.Remote == nil {
+		return template.Path
+	}
+	remote := template.Release.Remote
+	return remote.URL + "/" + remote.Name + ":" + remote.Version
 }

@@ -44,6 +44,8 @@ type Input struct {
 	// Seed is the hub's secret, from which the values that charts invent are
 	// derived. It is nil without a hub.
 	Seed []byte
+	// Assumed is what charts see of clusters that have reported nothing. It is for previews.
+	Assumed renderer.Capabilities
 }
 
 // Plan has one Target for each selected cluster, sorted by name.
@@ -102,17 +104,19 @@ func New(r *renderer.Renderer) *Planner { return &Planner{renderer: r} }
 // faults of the whole Placement; one cluster's fault is its Target's Err.
 func (p *Planner) Plan(ctx context.Context, input Input) (Plan, error) {
 	plan, spec, err := selectTargets(input)
-	run := run{renderer: p.renderer, source: input.Source, spec: spec, builds: map[string]buildResult{}}
+	run := p.newRun(input, spec)
 	for i := range plan.Targets {
 		if target := &plan.Targets[i]; target.Err == nil {
 			target.Content, target.Err = run.content(ctx, target.Cluster)
 		}
 	}
+	plan.Warnings = run.warnings
 	return plan, err
 }
 
 // Check builds a Placement's template for no cluster, to find the faults that
-// any would meet. It skips a template whose path or patch targets hold expressions.
+// any would meet. It skips charts, which need a cluster's values, and a template
+// whose path or patch targets hold expressions.
 func (p *Planner) Check(ctx context.Context, placement *v1alpha1.Placement, source fs.FS) error {
 	spec, err := compileSpec(&placement.Spec)
 	if err != nil || !spec.constantBuild() {
@@ -122,7 +126,9 @@ func (p *Planner) Check(ctx context.Context, placement *v1alpha1.Placement, sour
 	if err != nil {
 		return err
 	}
-	run := run{renderer: p.renderer, source: source, spec: spec, builds: map[string]buildResult{}}
-	_, err = run.build(ctx, template)
+	if renderer.HoldsChart(source, template.Path) {
+		return nil
+	}
+	_, err = p.newRun(Input{Placement: placement, Source: source}, spec).build(ctx, template, "")
 	return err
 }

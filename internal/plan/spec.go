@@ -20,6 +20,7 @@ import (
 // spec is a Placement's spec with its expressions and selectors compiled.
 type spec struct {
 	path, defaultNamespace field
+	chart                  chartSpec
 	// layers are the Placement's own values and patches, then its overrides'.
 	layers     []*layer
 	allowEmpty bool
@@ -69,6 +70,9 @@ func compileSpec(written *v1alpha1.PlacementSpec) (_ *spec, err error) {
 		return nil, err
 	}
 	if compiled.defaultNamespace, err = compileField("spec.template.defaultNamespace", written.Template.DefaultNamespace); err != nil {
+		return nil, err
+	}
+	if compiled.chart, err = compileChart(&written.Template); err != nil {
 		return nil, err
 	}
 	base, err := compileLayer("spec.values", written.Values, "spec.template.patches", written.Template.Patches)
@@ -131,7 +135,7 @@ func decodeValues(raw *runtime.RawExtension) (map[string]any, error) {
 // constantBuild reports whether the template can be built without a cluster.
 func (s *spec) constantBuild() bool {
 	varies := func(f field) bool { return !f.text.Constant() }
-	return !varies(s.path) && !slices.ContainsFunc(s.layers[0].patches, func(p patch) bool { return slices.ContainsFunc(p.target, varies) })
+	return !varies(s.path) && s.chart.remote == nil && !slices.ContainsFunc(s.layers[0].patches, func(p patch) bool { return slices.ContainsFunc(p.target, varies) })
 }
 
 // template returns the build that a cluster with these layers needs.
@@ -140,7 +144,7 @@ func (s *spec) template(scope *expr.Scope, layers []*layer) (template renderer.T
 		return template, err
 	}
 	// With an empty label, apps/${{ cluster.labels.env }} would mean every folder under apps.
-	if template.Path == "" || folders(template.Path) < folders(s.path.text.Masked("x")) {
+	if s.chart.remote == nil && (template.Path == "" || folders(template.Path) < folders(s.path.text.Masked("x"))) {
 		return template, s.path.fault(fmt.Errorf("gives %q, in which a folder's name is empty", template.Path))
 	}
 	if template.NamespacePerCluster = !s.defaultNamespace.text.Constant(); !template.NamespacePerCluster {

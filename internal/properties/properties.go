@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -31,7 +32,7 @@ const (
 var nodesResource = schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
 
 // Watch calls report once it knows all of the cluster's properties, and then
-// whenever they change, from one goroutine. Failures are logged and retried. It
+// whenever they change, one call at a time. Failures are logged and retried. It
 // returns nil when ctx ends, and an error only if config is unusable.
 func Watch(ctx context.Context, config *rest.Config, log logr.Logger, report func(*wire.ClusterProperties)) error {
 	config = dynamic.ConfigFor(config)
@@ -41,7 +42,14 @@ func Watch(ctx context.Context, config *rest.Config, log logr.Logger, report fun
 		return fmt.Errorf("creating a client for cluster properties: %w", err)
 	}
 	t := &tracker{client: client, nodeClient: dynamic.New(client).Resource(nodesResource), report: report}
-	t.nodes.changed = t.publish
+	t.nodes.changed = t.noteNodes
+	apis, err := newAPIFollower(config, client, log, t.noteAPIs)
+	if err != nil {
+		return fmt.Errorf("creating a client for cluster properties: %w", err)
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { apis.run(ctx) })
 
 	source := &cache.ListWatch{ListWithContextFunc: t.listNodes, WatchFuncWithContext: t.watchNodes}
 	reflector := cache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, &t.nodes, cache.ReflectorOptions{
@@ -52,16 +60,21 @@ func Watch(ctx context.Context, config *rest.Config, log logr.Logger, report fun
 	return nil
 }
 
-// tracker needs no lock: the Reflector opens watches and writes to its store
-// from one goroutine.
+// tracker joins what the node Reflector and the API follower find.
 type tracker struct {
 	client     *rest.RESTClient
 	nodeClient dynamic.ResourceInterface
 	report     func(*wire.ClusterProperties)
 
+	// The Reflector opens watches and writes to its store from one goroutine.
 	kubernetesVersion string
 	nodes             nodeStore
-	reported          *wire.ClusterProperties
+
+	mu        sync.Mutex
+	fromNodes *wire.ClusterProperties
+	apis      []string
+	apisRead  bool
+	reported  *wire.ClusterProperties
 }
 
 // listNodes shrinks each page, as the Reflector holds all of them at once.
@@ -87,20 +100,38 @@ func (t *tracker) watchNodes(ctx context.Context, options metav1.ListOptions) (w
 		return nil, fmt.Errorf("reading the Kubernetes version: %w", err)
 	}
 	t.kubernetesVersion = info.GitVersion
-	t.publish()
+	t.noteNodes()
 	return t.nodeClient.Watch(ctx, options)
 }
 
-func (t *tracker) publish() {
+func (t *tracker) noteNodes() {
 	if t.kubernetesVersion == "" || !t.nodes.listed() {
 		return
 	}
-	properties := &wire.ClusterProperties{
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.fromNodes = &wire.ClusterProperties{
 		KubernetesVersion: t.kubernetesVersion,
 		Nodes:             t.nodes.count(),
 		Providers:         t.nodes.providers(),
 		AgentVersion:      version.String(),
 	}
+	t.publish()
+}
+
+func (t *tracker) noteAPIs(apis []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.apis, t.apisRead = apis, true
+	t.publish()
+}
+
+func (t *tracker) publish() {
+	if t.fromNodes == nil || !t.apisRead {
+		return
+	}
+	properties := proto.CloneOf(t.fromNodes)
+	properties.Apis = t.apis
 	if !proto.Equal(properties, t.reported) {
 		t.reported = proto.CloneOf(properties)
 		t.report(properties)

@@ -53,7 +53,7 @@ func upgradable(t *testing.T, config *rest.Config) (proxied *rest.Config, upgrad
 	return &rest.Config{Host: server.URL}, func() { upgraded.Store(true); server.CloseClientConnections() }
 }
 
-func TestPropertiesFollowNodesAndUpgrades(t *testing.T) {
+func TestPropertiesFollowNodesUpgradesAndCRDs(t *testing.T) {
 	cluster, err := testcluster.Start(context.WithoutCancel(t.Context()), testcluster.Options{})
 	must(t, err)
 	t.Cleanup(cluster.Stop)
@@ -77,6 +77,7 @@ func TestPropertiesFollowNodesAndUpgrades(t *testing.T) {
 
 	var mu sync.Mutex
 	var reports []*wire.ClusterProperties
+	var apis []string
 	var running sync.WaitGroup
 	config, upgrade := upgradable(t, cluster.Config)
 	t.Cleanup(running.Wait)
@@ -84,7 +85,10 @@ func TestPropertiesFollowNodesAndUpgrades(t *testing.T) {
 		if err := properties.Watch(t.Context(), config, testr.New(t), func(p *wire.ClusterProperties) {
 			mu.Lock()
 			defer mu.Unlock()
-			reports = append(reports, p)
+			apis, p.Apis = p.Apis, nil
+			if len(reports) == 0 || !proto.Equal(p, reports[len(reports)-1]) {
+				reports = append(reports, p)
+			}
 		}); err != nil {
 			t.Error(err)
 		}
@@ -102,6 +106,26 @@ func TestPropertiesFollowNodesAndUpgrades(t *testing.T) {
 		})
 	}
 	await(1)
+
+	awaitAPI := func(api string, served bool) {
+		t.Helper()
+		testcluster.Eventually(t, api, func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			if slices.Contains(apis, api) != served {
+				return fmt.Errorf("got %q", apis)
+			}
+			return nil
+		})
+	}
+	awaitAPI("batch/v1 CronJob Job", true)
+	const crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+	must(t, client.RESTClient().Post().AbsPath(crds).Body([]byte(`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+		"metadata": {"name": "gadgets.example.com"}, "spec": {"group": "example.com", "scope": "Cluster", "names": {"kind": "Gadget", "plural": "gadgets"},
+		"versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}]}}`)).Do(t.Context()).Error())
+	awaitAPI("example.com/v1 Gadget", true)
+	must(t, client.RESTClient().Delete().AbsPath(crds, "gadgets.example.com").Do(t.Context()).Error())
+	awaitAPI("example.com/v1 Gadget", false)
 
 	patch("a", `{"metadata": {"labels": {"changes": "nothing"}}}`)
 	patch("bare", `{"spec": {"providerID": "azure:///bare"}}`)

@@ -342,8 +342,10 @@ type ClusterProperties struct {
 	Nodes             int32                  `protobuf:"varint,2,opt,name=nodes,proto3" json:"nodes,omitempty"`
 	Providers         []string               `protobuf:"bytes,3,rep,name=providers,proto3" json:"providers,omitempty"`
 	AgentVersion      string                 `protobuf:"bytes,4,opt,name=agent_version,json=agentVersion,proto3" json:"agent_version,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Each is a group and version, then its kinds: "apps/v1 DaemonSet Deployment".
+	Apis          []string `protobuf:"bytes,5,rep,name=apis,proto3" json:"apis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterProperties) Reset() {
@@ -402,6 +404,13 @@ func (x *ClusterProperties) GetAgentVersion() string {
 		return x.AgentVersion
 	}
 	return ""
+}
+
+func (x *ClusterProperties) GetApis() []string {
+	if x != nil {
+		return x.Apis
+	}
+	return nil
 }
 
 type BundleReport struct {
@@ -1592,12 +1601,13 @@ const file_gateway_proto_rawDesc = "" +
 	"\n" +
 	"properties\x18\x01 \x01(\v2%.pennant.gateway.v1.ClusterPropertiesR\n" +
 	"properties\x12:\n" +
-	"\abundles\x18\x02 \x03(\v2 .pennant.gateway.v1.BundleReportR\abundles\"\x9b\x01\n" +
+	"\abundles\x18\x02 \x03(\v2 .pennant.gateway.v1.BundleReportR\abundles\"\xaf\x01\n" +
 	"\x11ClusterProperties\x12-\n" +
 	"\x12kubernetes_version\x18\x01 \x01(\tR\x11kubernetesVersion\x12\x14\n" +
 	"\x05nodes\x18\x02 \x01(\x05R\x05nodes\x12\x1c\n" +
 	"\tproviders\x18\x03 \x03(\tR\tproviders\x12#\n" +
-	"\ragent_version\x18\x04 \x01(\tR\fagentVersion\"\xa2\x04\n" +
+	"\ragent_version\x18\x04 \x01(\tR\fagentVersion\x12\x12\n" +
+	"\x04apis\x18\x05 \x03(\tR\x04apis\"\xa2\x04\n" +
 	"\fBundleReport\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1c\n" +
 	"\tplacement\x18\x02 \x01(\tR\tplacement\x12'\n" +

@@ -570,15 +570,100 @@ spec:
               template:
                 description: Template is what to render. Its strings may hold expressions.
                 properties:
+                  chart:
+                    description: Chart is a Helm chart in a chart repository or OCI
+                      registry, instead of path.
+                    properties:
+                      name:
+                        description: Name is the chart's name.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      secretRef:
+                        description: |-
+                          SecretRef names a Secret with username and password, or .dockerconfigjson,
+                          and with ca.crt, tls.crt and tls.key as needed.
+                        properties:
+                          name:
+                            description: Name of the object.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      url:
+                        description: |-
+                          URL is that of an HTTP chart repository, or oci:// and the registry path
+                          that holds the chart, without the chart's name.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                      version:
+                        description: Version is an exact version, such as 1.2.3.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    - url
+                    - version
+                    type: object
+                  decryption:
+                    description: Decryption lets the template read encrypted files.
+                    properties:
+                      provider:
+                        description: Provider is the format of the files.
+                        enum:
+                        - SOPS
+                        type: string
+                      secretRef:
+                        description: SecretRef names a Secret whose keys that end
+                          in .agekey hold age private keys.
+                        properties:
+                          name:
+                            description: Name of the object.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    required:
+                    - provider
+                    - secretRef
+                    type: object
                   defaultNamespace:
                     description: |-
                       DefaultNamespace is given to namespaced objects that name none, and is
-                      created if missing. Without it they go to the namespace "default".
+                      created if missing. Without it they go to the namespace "default". It is
+                      also a chart's release namespace.
                     maxLength: 1024
                     type: string
+                  helm:
+                    description: Helm says how to render a chart, whether path or
+                      chart names it.
+                    properties:
+                      releaseName:
+                        description: ReleaseName is the chart's .Release.Name. The
+                          default is the Placement's name.
+                        maxLength: 1024
+                        type: string
+                      valuesFiles:
+                        description: |-
+                          ValuesFiles are paths from the repository's root. They are merged in order
+                          over the chart's own values, and the Placement's values over them.
+                        items:
+                          maxLength: 1024
+                          minLength: 1
+                          type: string
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   patches:
                     description: Patches are kustomize patches, applied to what the
-                      path holds.
+                      path or chart gives.
                     items:
                       description: Patch is an inline kustomize patch.
                       properties:
@@ -633,15 +718,16 @@ spec:
                     x-kubernetes-list-type: atomic
                   path:
                     description: |-
-                      Path is a folder, from the repository's root, with a kustomization or
-                      plain manifests.
+                      Path is a folder, from the repository's root, with a kustomization, a Helm
+                      chart or plain manifests.
                     maxLength: 1024
                     minLength: 1
                     type: string
-                required:
-                - path
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: set either path or chart
+                  rule: has(self.path) != has(self.chart)
               values:
                 description: |-
                   Values are read by expressions as values. Their strings may hold

@@ -162,6 +162,16 @@ spec:
                     description: AgentVersion is the version of pennant-agent.
                     maxLength: 128
                     type: string
+                  apis:
+                    description: |-
+                      APIs are what the cluster serves, for charts. Each is a group and version,
+                      followed by its kinds, with spaces between them.
+                    items:
+                      maxLength: 8192
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
                   kubernetesVersion:
                     description: KubernetesVersion is the API server's version, such
                       as v1.34.3.

@@ -52,6 +52,11 @@ func (b *Builder) check(name string, data []byte, role role) (*checkedFile, erro
 			file.secrets = appendSecretValues(file.secrets, object.Fields)
 		}
 	}
+	if marked, err := markBuiltinGenerators(name, documents); err != nil {
+		return nil, err
+	} else if marked != nil {
+		file.text = marked
+	}
 	b.files.Add(version, file, size)
 	return file, nil
 }

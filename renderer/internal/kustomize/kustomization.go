@@ -34,7 +34,7 @@ func (s *session) admitKustomization(name string, data []byte) ([]byte, error) {
 		return nil, errNeedsOwnSchema
 	}
 	if k.HelmCharts != nil || k.HelmChartInflationGenerator != nil {
-		return nil, k.document.PlaceOf("helmCharts").Errorf("kustomize would run helm, which Pennant does not allow: commit the output of helm template")
+		return nil, k.document.PlaceOf("helmCharts").Errorf("kustomize would run helm, which Pennant does not allow: give the chart a Placement of its own, with template.chart and template.patches")
 	}
 	if err := s.admitReferences(k); err != nil {
 		return nil, err
@@ -43,6 +43,7 @@ func (s *session) admitKustomization(name string, data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	rewritten = k.markInlineGenerators() || rewritten
 	s.written = append(s.written, built.Object{Place: k.document.Place, Expressions: k.document.PlacesOf(expr.Marker)})
 	if len(k.ConfigMapGenerator)+len(k.SecretGenerator) > 0 {
 		k.GeneratorOptions = types.MergeGlobalOptionsIntoLocal(

@@ -63,7 +63,7 @@ func (w *walk) folder(folder string) error {
 	}
 	for _, entry := range entries {
 		if entry.Name() == "Chart.yaml" {
-			return fmt.Errorf("%s is a Helm chart, which Pennant does not render: commit the output of helm template", manifest.Place{File: folder})
+			return fmt.Errorf("%s is a Helm chart, which cannot be one part of a template: give it a Placement of its own", manifest.Place{File: folder})
 		}
 	}
 	for _, entry := range entries {
@@ -93,7 +93,8 @@ func (w *walk) file(name string) error {
 	if err != nil {
 		return err
 	}
-	if !cached {
+	// Plaintext is for the builds that hold the key, so it stays out of this cache.
+	if !cached && !w.source.Encrypted(name) {
 		w.files.Add(fileVersion{name, info.Hash}, objects, size+256*len(objects))
 	}
 	w.Objects = append(w.Objects, objects...)
@@ -118,6 +119,7 @@ func (w *walk) parse(name string) ([]built.Object, error) {
 		if objects[i], err = built.FromManifest(object); err != nil {
 			return nil, err
 		}
+		objects[i].Sensitive = w.source.Encrypted(name)
 	}
 	return objects, nil
 }

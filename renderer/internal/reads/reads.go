@@ -35,7 +35,22 @@ type Info struct {
 
 type question struct {
 	name    string
-	listing bool
+	listing listing
+}
+
+// listing is which of a folder's entries were asked for, if any.
+type listing int
+
+const (
+	manifests listing = iota + 1
+	everything
+)
+
+func (l listing) of(source fs.FS, name string) ([]fs.DirEntry, error) {
+	if l == everything {
+		return fs.ReadDir(source, name)
+	}
+	return manifest.List(source, name)
 }
 
 // Record is what one build asked of its source, and what it was told.
@@ -45,8 +60,8 @@ type Record map[question]string
 func (r Record) Holds(source fs.FS) bool {
 	for asked, recorded := range r {
 		var answer string
-		if asked.listing {
-			answer = listingAnswer(manifest.List(source, asked.name))
+		if asked.listing != 0 {
+			answer = listingAnswer(asked.listing.of(source, asked.name))
 		} else {
 			answer = infoAnswer(stat(source, asked.name))
 		}
@@ -59,14 +74,20 @@ func (r Record) Holds(source fs.FS) bool {
 
 // Recorder reads a source for one build. It is not safe for concurrent use.
 type Recorder struct {
-	source fs.FS
-	record Record
-	files  int
-	size   int64
+	// Open, if set, is given each file that Read reads, and decrypts those that need it.
+	Open func(name string, data []byte) (text []byte, wasEncrypted bool, err error)
+
+	encrypted map[string]bool
+	source    fs.FS
+	record    Record
+	files     int
+	size      int64
 }
 
 // NewRecorder starts an empty record.
-func NewRecorder(source fs.FS) *Recorder { return &Recorder{source: source, record: Record{}} }
+func NewRecorder(source fs.FS) *Recorder {
+	return &Recorder{source: source, record: Record{}, encrypted: map[string]bool{}}
+}
 
 // Record returns what has been read.
 func (r *Recorder) Record() Record { return r.record }
@@ -86,13 +107,37 @@ func (r *Recorder) Stat(name string) (Info, error) {
 	return info, err
 }
 
-// Read returns the content of a file, which Stat must have described.
-func (r *Recorder) Read(name string) ([]byte, error) { return manifest.ReadFile(r.source, name) }
+// Saw reports whether the build asked about a name.
+func (r *Recorder) Saw(name string) bool {
+	_, described := r.record[question{name: name}]
+	_, listed := r.record[question{name, everything}]
+	return described || listed
+}
+
+// ReadRaw returns a file as it is stored. Stat must have described it.
+func (r *Recorder) ReadRaw(name string) ([]byte, error) { return manifest.ReadFile(r.source, name) }
+
+// Read is ReadRaw, with decryption.
+func (r *Recorder) Read(name string) ([]byte, error) {
+	data, err := r.ReadRaw(name)
+	if err == nil && r.Open != nil {
+		data, r.encrypted[name], err = r.Open(name, data)
+	}
+	return data, err
+}
+
+// Encrypted reports whether a file that was read is stored encrypted.
+func (r *Recorder) Encrypted(name string) bool { return r.encrypted[name] }
 
 // List returns a folder's manifests and subfolders.
-func (r *Recorder) List(name string) ([]fs.DirEntry, error) {
-	entries, err := manifest.List(r.source, name)
-	r.record[question{name, true}] = listingAnswer(entries, err)
+func (r *Recorder) List(name string) ([]fs.DirEntry, error) { return r.list(name, manifests) }
+
+// ListAll returns all of a folder's entries.
+func (r *Recorder) ListAll(name string) ([]fs.DirEntry, error) { return r.list(name, everything) }
+
+func (r *Recorder) list(name string, which listing) ([]fs.DirEntry, error) {
+	entries, err := which.of(r.source, name)
+	r.record[question{name, which}] = listingAnswer(entries, err)
 	return entries, err
 }
 

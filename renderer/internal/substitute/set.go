@@ -14,7 +14,8 @@ import (
 // Object is an object as a cluster gets it.
 type Object struct {
 	built.ID
-	JSON []byte
+	JSON      []byte
+	Sensitive bool
 }
 
 // Namespace is the namespace for objects that name none.
@@ -59,7 +60,7 @@ func Compile(objects []built.Object, namespace Namespace) (*Set, error) {
 			fill = namespace
 		}
 		if fill == (Namespace{}) && !mayVary(object, renamed) {
-			set.Shared = append(set.Shared, Object{object.ID, object.JSON})
+			set.Shared = append(set.Shared, Object{object.ID, object.JSON, object.Sensitive})
 			continue
 		}
 		skeleton, err := compileSkeleton(object, fill, renamed)
@@ -67,7 +68,7 @@ func Compile(objects []built.Object, namespace Namespace) (*Set, error) {
 			return nil, err
 		}
 		if len(skeleton.slots) == 0 {
-			set.Shared = append(set.Shared, Object{skeleton.id, skeleton.tail})
+			set.Shared = append(set.Shared, Object{skeleton.id, skeleton.tail, object.Sensitive})
 			continue
 		}
 		set.skeletons, set.Positions = append(set.skeletons, skeleton), append(set.Positions, i)

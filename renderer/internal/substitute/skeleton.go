@@ -35,7 +35,7 @@ type cluster struct {
 }
 
 func (s *skeleton) render(cluster cluster) (Object, error) {
-	object := Object{ID: s.id, JSON: make([]byte, 0, len(s.source.JSON)+64)}
+	object := Object{ID: s.id, JSON: make([]byte, 0, len(s.source.JSON)+64), Sensitive: s.source.Sensitive}
 	for _, slot := range s.slots {
 		value, err := slot.value(cluster)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/helm"
 	"pennant.dev/pennant/renderer/internal/kustomize"
 	"pennant.dev/pennant/renderer/internal/reads"
 )
@@ -58,39 +59,50 @@ func (p *Pool) Close() {
 
 // Build runs kustomize in a worker.
 func (p *Pool) Build(ctx context.Context, request kustomize.Request, source *reads.Recorder) ([]built.Object, error) {
+	result, err := p.run(ctx, "kustomize", request.Folder, order{Build: &request}, source)
+	return result.Objects, err
+}
+
+// Render renders a chart in a worker.
+func (p *Pool) Render(ctx context.Context, request helm.Request) (helm.Result, error) {
+	result, err := p.run(ctx, "helm", request.Chart.Origin, order{Chart: &request}, nil)
+	return result.Chart, err
+}
+
+func (p *Pool) run(ctx context.Context, tool, subject string, first order, source *reads.Recorder) (reply, error) {
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
 	case <-ctx.Done():
-		return nil, fmt.Errorf("%w: %w", ErrTransient, context.Cause(ctx))
+		return reply{}, fmt.Errorf("%w: %w", ErrTransient, context.Cause(ctx))
 	}
 	worker, err := p.take()
 	if err != nil {
-		return nil, fmt.Errorf("%w: start a worker: %w", ErrTransient, err)
+		return reply{}, fmt.Errorf("%w: start a worker: %w", ErrTransient, err)
 	}
 	// A timeout is transient: a busy machine causes one as well as a bad template does.
-	tooSlow := fmt.Errorf("kustomize took more than %s on %q: simplify or split the template", p.options.Timeout, request.Folder)
+	tooSlow := fmt.Errorf("%s took more than %s on %q: simplify or split the template", tool, p.options.Timeout, subject)
 	ctx, cancel := context.WithTimeoutCause(ctx, p.options.Timeout, tooSlow)
 	defer cancel()
 	defer context.AfterFunc(p.closed, cancel)()
 	spare := context.AfterFunc(ctx, worker.kill)
-	result, err := worker.build(request, source)
+	result, err := worker.build(first, source)
 	if spare() && err == nil {
 		p.put(worker)
 		if result.Error != "" {
-			return nil, errors.New(result.Error)
+			return reply{}, errors.New(result.Error)
 		}
-		return result.Objects, nil
+		return result, nil
 	}
 	worker.stop()
 	p.keepOneReady()
 	if ctx.Err() != nil {
-		return nil, fmt.Errorf("%w: %w", ErrTransient, context.Cause(ctx))
+		return reply{}, fmt.Errorf("%w: %w", ErrTransient, context.Cause(ctx))
 	}
-	if worker.command.ProcessState.ExitCode() == exitOverMemory {
-		return nil, fmt.Errorf("kustomize needs more than %d MiB for %q: simplify or split the template", p.options.MemoryLimit>>20, request.Folder)
+	if code := worker.command.ProcessState.ExitCode(); code == exitOverMemory || code == exitFatal {
+		return reply{}, fmt.Errorf("%s needs more than %d MiB for %q: simplify or split the template", tool, p.options.MemoryLimit>>20, subject)
 	}
-	return nil, fmt.Errorf("%w: the kustomize worker ended with %s: %w", ErrTransient, worker.command.ProcessState, err)
+	return reply{}, fmt.Errorf("%w: the %s worker ended with %s: %w", ErrTransient, tool, worker.command.ProcessState, err)
 }
 
 // take prefers the worker that was used last, whose caches are the warmest.

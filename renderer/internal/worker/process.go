@@ -46,7 +46,7 @@ func start(settings settings) (*process, error) {
 		command: &exec.Cmd{
 			Path: program, Args: []string{"pennant-render-worker"}, Stdin: stdin, Stdout: stdout,
 			// No credentials, no PATH on which to find git, and nowhere to clone to.
-			Env: []string{roleVariable + "=1", "PATH=", "TMPDIR=" + os.DevNull},
+			Env: []string{roleVariable + "=1", "PATH=", "TZ=UTC", "TMPDIR=" + os.DevNull},
 		},
 		input: input, output: output, encoder: gob.NewEncoder(input), decoder: gob.NewDecoder(output),
 		exited: make(chan struct{}),
@@ -84,8 +84,7 @@ func (p *process) stop() {
 }
 
 // build runs one build, and serves its reads. An error means that the worker is lost.
-func (p *process) build(request kustomize.Request, source *reads.Recorder) (reply, error) {
-	next := order{Build: &request}
+func (p *process) build(next order, source *reads.Recorder) (reply, error) {
 	for {
 		var answer reply
 		if err := p.encoder.Encode(next); err != nil {

@@ -1,4 +1,4 @@
-// Package worker runs kustomize in long-lived copies of the running program, so
+// Package worker runs kustomize and Helm in long-lived copies of the running program, so
 // that a build can be limited and killed, and finds the OpenAPI schema loaded.
 package worker
 
@@ -12,13 +12,18 @@ import (
 	"time"
 
 	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/helm"
 	"pennant.dev/pennant/renderer/internal/kustomize"
 )
 
 // roleVariable is set in a worker's environment.
 const roleVariable = "PENNANT_RENDER_WORKER"
 
-const exitOverMemory = 3
+const (
+	exitOverMemory = 3
+	// exitFatal is the runtime's, for an endless recursion or an impossible allocation.
+	exitFatal = 2
+)
 
 // settings is the first message to a worker.
 type settings struct {
@@ -29,6 +34,7 @@ type settings struct {
 // order is a build to start, or the entries that the running one asked for.
 type order struct {
 	Build   *kustomize.Request
+	Chart   *helm.Request
 	Entries []kustomize.Entry
 }
 
@@ -36,6 +42,7 @@ type order struct {
 type reply struct {
 	Want    []string
 	Objects []built.Object
+	Chart   helm.Result
 	Error   string
 }
 
@@ -52,6 +59,7 @@ func Serve() {
 	var settings settings
 	exitIfOrphaned(decoder.Decode(&settings))
 	debug.SetGCPercent(400)
+	debug.SetMaxStack(int(settings.MemoryLimit / 2))
 	debug.SetMemoryLimit(settings.MemoryLimit * 3 / 4)
 
 	orders := make(chan order)
@@ -76,9 +84,14 @@ func Serve() {
 		shrink.Stop()
 		done := make(chan struct{})
 		go watchMemory(uint64(settings.MemoryLimit), done)
-		objects, err := builder.Build(*next.Build, fetch)
+		var result reply
+		var err error
+		if next.Chart != nil {
+			result.Chart, err = helm.Render(*next.Chart)
+		} else {
+			result.Objects, err = builder.Build(*next.Build, fetch)
+		}
 		close(done)
-		result := reply{Objects: objects}
 		if err != nil {
 			result = reply{Error: err.Error()}
 		}

@@ -1,0 +1,164 @@
+package renderer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"k8s.io/apimachinery/pkg/util/version"
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"pennant.dev/pennant/internal/expr"
+	"pennant.dev/pennant/internal/manifest"
+	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/chartfiles"
+	"pennant.dev/pennant/renderer/internal/helm"
+	"pennant.dev/pennant/renderer/internal/reads"
+	"pennant.dev/pennant/sources/chart"
+)
+
+// Release says how to render a chart. Its namespace is the Template's DefaultNamespace.
+type Release struct {
+	// Remote is the chart, unless the Template's Path holds it.
+	Remote *chart.Request
+	Name   string
+	// ValuesFiles are paths in the source. They are merged in order, and then Values.
+	ValuesFiles []string
+	Values      map[string]any
+
+	// The rest describes one cluster. It costs a build of its own only if the chart reads it.
+
+	Capabilities Capabilities
+	// Seed is the secret from which the chart's random values are derived.
+	Seed []byte
+	// Now is the time that the chart sees.
+	Now time.Time
+}
+
+// Capabilities are what a chart can ask about a cluster. What is empty is unknown,
+// and a chart that reads it fails with ErrUndetermined.
+type Capabilities struct {
+	KubeVersion string
+	// APIVersions are written as in Helm: "apps/v1" and "apps/v1/Deployment".
+	APIVersions []string
+}
+
+// HoldsChart reports whether a folder is a chart, whose Template needs a Release.
+// A kustomization beside Chart.yaml takes precedence.
+func HoldsChart(source fs.FS, folder string) bool {
+	has := func(name string) bool {
+		_, err := fs.Stat(source, path.Join(".", folder, name))
+		return err == nil
+	}
+	return has("Chart.yaml") && !slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), has)
+}
+
+var errNeedsCapabilities = undeterminedError{errors.New("the chart reads .Capabilities, which are unknown until the cluster's agent reports them")}
+
+// undeterminedError matches ErrUndetermined, in words of its own.
+type undeterminedError struct{ error }
+
+func (undeterminedError) Is(target error) bool { return target == ErrUndetermined }
+
+// buildRelease tells a chart about its cluster only as far as it turns out to ask,
+// so that clusters share what builds they can.
+func (r *Renderer) buildRelease(ctx context.Context, source fs.FS, template Template) (*Build, error) {
+	wanted, known := *template.Release, *template.Release
+	known.Capabilities, known.Seed, known.Now = Capabilities{}, nil, time.Time{}
+	template.Release = &known
+	build, err := r.cached(ctx, source, template, nil)
+	if errors.Is(err, errNeedsCapabilities) {
+		known.Capabilities = wanted.Capabilities
+		build, err = r.cached(ctx, source, template, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if running, err := version.ParseGeneric(wanted.Capabilities.KubeVersion); err == nil && build.kubeVersions != "" &&
+		!chartutil.IsCompatibleRange(build.kubeVersions, running.String()) {
+		return nil, fmt.Errorf("the chart needs Kubernetes %.100q, and the cluster runs %s", build.kubeVersions, running)
+	}
+	if !build.invents || len(wanted.Seed) == 0 {
+		return build, nil
+	}
+	known.Seed, known.Now = wanted.Seed, wanted.Now
+	return r.cached(ctx, source, template, build)
+}
+
+func (r *Renderer) renderChart(ctx context.Context, source *reads.Recorder, template Template, build *Build) ([]built.Object, error) {
+	request, warnings, err := r.gather(ctx, source, template)
+	if errors.Is(err, chart.ErrUnavailable) {
+		return nil, fmt.Errorf("%w: %w", ErrTransient, err)
+	} else if err != nil {
+		return nil, err
+	}
+	result, err := r.workers.Render(ctx, request)
+	if err != nil {
+		return nil, err
+	} else if result.NeedsCapabilities {
+		return nil, errNeedsCapabilities
+	}
+	build.warnings, build.kubeVersions = append(warnings, result.Warnings...), result.KubeVersions
+	if build.invents = len(result.Invented) > 0; build.invents {
+		build.warnings = append(build.warnings, fmt.Sprintf("the chart invents values with %s: the hub derives them from its key, "+
+			"so they never change, and a preview shows stand-ins", strings.Join(result.Invented, ", ")))
+	}
+	for i := range result.Objects {
+		result.Objects[i].JSON = bytes.ReplaceAll(result.Objects[i].JSON, []byte(expr.Marker), []byte(hiddenMarker))
+	}
+	return result.Objects, nil
+}
+
+// hiddenMarker takes the place of ${{ in a chart's output while expressions are
+// evaluated, so that only those which patches add are found.
+const hiddenMarker = "$pennant-literal{{"
+
+func (r *Renderer) gather(ctx context.Context, source *reads.Recorder, template Template) (_ helm.Request, warnings []string, err error) {
+	release := template.Release
+	request := helm.Request{
+		Release: release.Name, Namespace: cmp.Or(template.DefaultNamespace, "default"), Seed: release.Seed, Now: release.Now,
+		KubeVersion: release.Capabilities.KubeVersion, APIVersions: release.Capabilities.APIVersions,
+	}
+	reader := chartfiles.Reader{Source: source, Fetch: func(wanted chart.Request) ([]byte, error) { return r.charts.Fetch(ctx, wanted) }}
+	if release.Remote != nil {
+		request.Chart.Origin = release.Remote.Name
+		request.Chart.Archive, err = reader.Fetch(*release.Remote)
+	} else {
+		request.Chart, err = reader.Read(template.Path)
+	}
+	if err != nil {
+		return request, nil, err
+	}
+	for _, name := range release.ValuesFiles {
+		file, err := reader.ValuesFile(name)
+		if err != nil {
+			return request, nil, err
+		}
+		request.ValuesFiles = append(request.ValuesFiles, file)
+	}
+	request.Values, err = manifest.JSON(release.Values)
+	return request, reader.Warnings, err
+}
+
+// markInvented marks the objects that differ from those made without the seed.
+func markInvented(objects, unseeded []built.Object) {
+	known := make(map[built.ID][]byte, len(unseeded))
+	for _, object := range unseeded {
+		known[object.ID] = object.JSON
+	}
+	for i := range objects {
+		if object := &objects[i]; bytes.Equal(object.JSON, known[object.ID]) {
+			object.JSON = known[object.ID] // one copy serves all clusters
+		} else {
+			object.Sensitive = true
+		}
+	}
+}

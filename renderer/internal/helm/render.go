@@ -1,0 +1,187 @@
+// Package helm renders charts. Templates can loop and allocate without end, so
+// only worker processes call it, one chart at a time.
+package helm
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+
+	"pennant.dev/pennant/internal/manifest"
+	"pennant.dev/pennant/internal/text"
+	"pennant.dev/pennant/renderer/internal/built"
+	"pennant.dev/pennant/renderer/internal/invent"
+)
+
+// Request is one rendering.
+type Request struct {
+	Chart              Source
+	Release, Namespace string
+	// ValuesFiles are merged in order, and then Values, which is JSON.
+	ValuesFiles []File
+	Values      []byte
+	// KubeVersion and APIVersions are empty if unknown.
+	KubeVersion string
+	APIVersions []string
+	Seed        []byte
+	Now         time.Time
+}
+
+// Result is a rendered chart.
+type Result struct {
+	Objects  []built.Object
+	Warnings []string
+	// NeedsCapabilities says that the chart read what the Request left unknown. There are then no objects.
+	NeedsCapabilities bool
+	// Invented names the functions that used the seed or the time.
+	Invented []string
+	// KubeVersions is the chart's constraint on the cluster's version.
+	KubeVersions string
+}
+
+// Render returns the objects that helm template would, with its hooks as waves.
+func Render(request Request) (result Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			result, err = Result{}, fmt.Errorf("%s: Helm cannot read the chart: %v", request.Chart.Origin, cause)
+		}
+	}()
+	r := &rendering{Request: request}
+	objects, err := r.run(nil)
+	if err == nil && r.readAPIs {
+		err = r.settle(objects)
+	}
+	if r.NeedsCapabilities {
+		return Result{NeedsCapabilities: true}, nil
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	if r.Objects, err = encode(scheduleHooks(objects)); err != nil {
+		return Result{}, err
+	}
+	slices.Sort(r.Warnings)
+	r.Warnings = slices.Compact(r.Warnings)
+	return r.Result, nil
+}
+
+type rendering struct {
+	Request
+	Result
+	readAPIs bool
+}
+
+func (r *rendering) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, text.Line(fmt.Sprintf(format, args...), 300))
+}
+
+// run loads the chart afresh, because Helm and templates change it as they go.
+func (r *rendering) run(extraAPIs []string) ([]*object, error) {
+	if err := chartutil.ValidateReleaseName(r.Release); err != nil {
+		return nil, fmt.Errorf("%.100q is not a release's name: set helm.releaseName to at most 53 lower-case letters, digits, dashes and dots", r.Release)
+	}
+	loaded, err := r.Chart.loadRoot()
+	if err != nil {
+		return nil, err
+	}
+	r.KubeVersions = loaded.Metadata.KubeVersion
+	values, err := r.values()
+	if err != nil {
+		return nil, err
+	}
+	if err := chartutil.ProcessDependencies(loaded, values); err != nil {
+		return nil, r.explain(loaded, err)
+	}
+	r.prepare(loaded)
+	var crds []*object
+	for _, crd := range loaded.CRDObjects() {
+		if crds, err = r.appendObjects(crds, r.locate(loaded, crd.Filename), string(crd.File.Data)); err != nil {
+			return nil, err
+		}
+	}
+	// As in helm install, the templates see the APIs that crds/ brings.
+	files, err := r.execute(loaded, values, slices.Concat(extraAPIs, providedAPIs(crds...)))
+	if err != nil {
+		return nil, r.explain(loaded, err)
+	}
+	templated, err := r.parse(loaded, files)
+	return append(withoutRepeats(crds), templated...), err
+}
+
+func (r *rendering) execute(loaded *chart.Chart, values map[string]any, ownAPIs []string) (map[string]string, error) {
+	release := common.ReleaseOptions{Name: r.Release, Namespace: r.Namespace, Revision: 1, IsInstall: true}
+	top, err := commonutil.ToRenderValues(loaded, values, release, nil)
+	if err != nil {
+		return nil, err
+	}
+	top["Capabilities"] = r.capabilities(ownAPIs)
+	inventor := invent.New(r.Seed, r.Now)
+	funcs := inventor.Funcs()
+	funcs["lookup"] = func(_, _, _, _ string) (map[string]any, error) {
+		r.warn("the chart calls lookup, which finds nothing because the hub cannot read the cluster: pass what it looks for in values")
+		return map[string]any{}, nil
+	}
+	files, err := engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), loaded, top)
+	if r.Invented == nil {
+		r.Invented = inventor.Used()
+	}
+	return files, err
+}
+
+func (r *rendering) prepare(loaded *chart.Chart) {
+	if loaded.Schema != nil && !selfContained(loaded.Schema) {
+		loaded.Schema = nil
+		r.warn("values are not checked against the values.schema.json of chart %s, which is invalid or refers to other files", loaded.Name())
+	}
+	framed := slices.Clone(loaded.Templates) // aliases of one chart share these
+	for i, file := range framed {
+		if !strings.HasPrefix(path.Base(file.Name), "_") {
+			framed[i] = &common.File{Name: file.Name, Data: invent.Frame(path.Join(loaded.ChartFullPath(), file.Name), file.Data)}
+		}
+	}
+	loaded.Templates = framed
+	for _, dependency := range loaded.Dependencies() {
+		r.prepare(dependency)
+	}
+}
+
+func (r *rendering) values() (map[string]any, error) {
+	merged := map[string]any{}
+	for _, file := range r.ValuesFiles {
+		values, err := loader.LoadValues(bytes.NewReader(file.Data))
+		if err != nil {
+			return nil, manifest.Place{File: file.Name}.Errorf("is not a map of values")
+		}
+		merged = loader.MergeMaps(merged, values)
+	}
+	var own map[string]any
+	err := json.Unmarshal(r.Values, &own)
+	return loader.MergeMaps(merged, own), err
+}
+
+// locate turns Helm's name for a file, which starts with the chart's, into the user's.
+func (r *rendering) locate(loaded *chart.Chart, name string) string {
+	return path.Join(r.Chart.Origin, strings.TrimPrefix(name, loaded.Name()+"/"))
+}
+
+func (r *rendering) explain(loaded *chart.Chart, err error) error {
+	const maxMessage = 1200
+	message := strings.Join(strings.Fields(err.Error()), " ")
+	if len(message) > maxMessage { // the place comes first, and the cause last
+		message = strings.ToValidUTF8(message[:maxMessage/2]+" … "+message[len(message)-maxMessage/2:], "")
+	}
+	message = strings.ReplaceAll(message, loaded.Name()+"/templates/", r.locate(loaded, "templates")+"/")
+	return manifest.Place{File: r.Chart.Origin}.Errorf("helm: %s", text.Line(message, 2*maxMessage))
+}

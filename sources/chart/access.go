@@ -1,0 +1,93 @@
+package chart
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+)
+
+// access is a transport that shows credentials to their own host only, wherever
+// an index, a redirect or a challenge points.
+type access struct {
+	host, tokenHost    string
+	username, password string
+	// basic sends the password without waiting for a challenge.
+	basic     bool
+	plainHTTP bool
+	own       *http.Transport // has the client certificate
+	other     *http.Transport
+}
+
+func newAccess(host string, secret map[string][]byte) (*access, error) {
+	a := &access{
+		host: host, tokenHost: strings.TrimSpace(string(secret["tokenHost"])),
+		username: string(secret["username"]), password: string(secret["password"]),
+	}
+	if config := secret[".dockerconfigjson"]; config != nil {
+		if err := a.readDockerConfig(config); err != nil {
+			return nil, err
+		}
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if authority := secret["ca.crt"]; authority != nil {
+		if config.RootCAs, _ = x509.SystemCertPool(); config.RootCAs == nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		if !config.RootCAs.AppendCertsFromPEM(authority) {
+			return nil, errors.New("the Secret's ca.crt holds no PEM certificate")
+		}
+	}
+	a.other = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config}
+	a.own = a.other.Clone()
+	if secret["tls.crt"] != nil || secret["tls.key"] != nil {
+		pair, err := tls.X509KeyPair(secret["tls.crt"], secret["tls.key"])
+		if err != nil {
+			return nil, errors.New("the Secret's tls.crt and tls.key are not a PEM certificate and its key")
+		}
+		a.own.TLSClientConfig.Certificates = []tls.Certificate{pair}
+	}
+	return a, nil
+}
+
+func (a *access) readDockerConfig(text []byte) error {
+	var config struct {
+		Auths map[string]authn.AuthConfig `json:"auths"`
+	}
+	if json.Unmarshal(text, &config) != nil {
+		return errors.New("the Secret's .dockerconfigjson is invalid")
+	}
+	for server, login := range config.Auths {
+		host, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(server, "https://"), "http://"), "/")
+		if host == a.host || (host == "docker.io" && a.host == "index.docker.io") {
+			a.username, a.password = login.Username, login.Password
+			return nil
+		}
+	}
+	return fmt.Errorf("the Secret's .dockerconfigjson has no entry for %s", a.host)
+}
+
+func (a *access) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Scheme != "https" && !a.plainHTTP {
+		return nil, fmt.Errorf("refusing to use %s without TLS", request.URL.Host)
+	}
+	request = request.Clone(request.Context())
+	if host := request.URL.Host; !strings.EqualFold(host, a.host) && !strings.EqualFold(host, a.tokenHost) {
+		request.Header.Del("Authorization")
+		return a.other.RoundTrip(request)
+	}
+	if a.basic && a.username != "" {
+		request.SetBasicAuth(a.username, a.password)
+	}
+	return a.own.RoundTrip(request)
+}
+
+func (a *access) close() {
+	a.own.CloseIdleConnections()
+	a.other.CloseIdleConnections()
+}

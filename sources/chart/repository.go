@@ -1,0 +1,100 @@
+package chart
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+type indexEntry struct {
+	Version string   `yaml:"version"`
+	Digest  string   `yaml:"digest"`
+	URLs    []string `yaml:"urls"`
+}
+
+func fetchFromRepository(ctx context.Context, repository *url.URL, request Request) ([]byte, error) {
+	access, err := newAccess(repository.Host, request.Secret)
+	if err != nil {
+		return nil, err
+	}
+	defer access.close()
+	access.basic, access.plainHTTP = true, repository.Scheme == "http"
+	indexURL := repository.JoinPath("index.yaml")
+	index, err := get(ctx, access, indexURL, maxIndexSize, "index.yaml")
+	if err != nil {
+		return nil, err
+	}
+	entry, err := findInIndex(index, request.Name, request.Version)
+	if err != nil {
+		return nil, err
+	}
+	location, err := indexURL.Parse(entry.URLs[0])
+	if err != nil {
+		return nil, errors.New("index.yaml gives an invalid URL for it")
+	}
+	var archive []byte
+	if location.Scheme == "oci" {
+		return nil, fmt.Errorf("index.yaml points at the registry %q: use its oci:// URL", location.Host)
+	} else if archive, err = get(ctx, access, location, maxArchiveSize, "the archive"); err != nil {
+		return nil, err
+	}
+	published := strings.TrimPrefix(entry.Digest, "sha256:")
+	if actual := fmt.Sprintf("%x", sha256.Sum256(archive)); published != "" && !strings.EqualFold(published, actual) {
+		return nil, fmt.Errorf("the archive has the digest %s, but index.yaml gives %.64q", actual, published)
+	}
+	return archive, nil
+}
+
+func findInIndex(text []byte, name, version string) (indexEntry, error) {
+	var index struct {
+		Entries map[string]yaml.Node `yaml:"entries"`
+	}
+	if yaml.Unmarshal(text, &index) != nil || index.Entries == nil {
+		return indexEntry{}, errors.New("index.yaml is not a chart repository's index: check the URL")
+	}
+	versions, found := index.Entries[name]
+	var entries []indexEntry
+	if !found || versions.Decode(&entries) != nil {
+		return indexEntry{}, errors.New("index.yaml lists no chart of that name")
+	}
+	for _, entry := range entries {
+		if strings.TrimPrefix(entry.Version, "v") == strings.TrimPrefix(version, "v") && len(entry.URLs) > 0 {
+			return entry, nil
+		}
+	}
+	return indexEntry{}, errors.New("index.yaml does not list that version")
+}
+
+func get(ctx context.Context, transport http.RoundTripper, location *url.URL, limit int, what string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, location.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	if what != "index.yaml" { // the digest is of the compressed bytes
+		request.Header.Set("Accept-Encoding", "identity")
+	}
+	response, err := (&http.Client{Transport: transport}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, statusError(what, response.StatusCode)
+	}
+	return readAtMost(response.Body, limit, what)
+}
+
+// statusError leaves out the server's own words, which may repeat credentials.
+func statusError(what string, code int) error {
+	advice := ""
+	if code == http.StatusUnauthorized || code == http.StatusForbidden {
+		advice = ": check the Secret in secretRef"
+	}
+	return fmt.Errorf("the server answers %d %s for %s%s", code, http.StatusText(code), what, advice)
+}
