@@ -2,8 +2,11 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,12 +15,14 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/manifest"
 	"pennant.dev/pennant/internal/plan"
+	"pennant.dev/pennant/internal/preview"
 	"pennant.dev/pennant/internal/text"
 	"pennant.dev/pennant/renderer"
 )
 
 type renderOptions struct {
-	fleetPath, cluster, placement, out string
+	*previewFlags
+	cluster, placement, out string
 }
 
 func newRenderCommand() *cobra.Command {
@@ -25,14 +30,15 @@ func newRenderCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "render [DIR]",
 		Short: "Print what a cluster would get, without a cluster",
-		Long: `Render the repository at DIR (default: the current folder) as the hub would once
-it is committed. What only the hub can know is reported as undetermined and left
-out. Any fault gives the exit code 2.`,
+		Long: `Render the repository at DIR (default: the one around the current folder) as the
+hub would once it is committed. What only the hub can know is reported as
+undetermined and left out; --live asks the hub. Any fault gives the exit code 2.
+Secrets that the repository holds in the clear are printed in the clear.`,
 		Example: `  pennant render --cluster edge-1 --placement web
   pennant render --out /tmp/rendered`,
 		RunE: exitTwo(options.run),
 	}
-	addFleetPathFlag(cmd, &options.fleetPath)
+	options.previewFlags = addPreviewFlags(cmd)
 	cmd.Flags().StringVar(&options.cluster, "cluster", "", "render for this SpokeCluster")
 	cmd.Flags().StringVar(&options.placement, "placement", "", "render only this Placement")
 	cmd.Flags().StringVar(&options.out, "out", "", "write <cluster>/<placement>.yaml files to this folder")
@@ -43,16 +49,15 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 	if o.cluster == "" && o.out == "" {
 		return errors.New("name a cluster with --cluster, or render them all with --out FOLDER")
 	}
-	preview, err := openPreview(args, o.fleetPath)
+	repository, fleet, err := o.open(cmd, args)
 	if err != nil {
 		return err
 	}
-	defer preview.close()
-	clusters, err := narrowByName(preview.contents.Clusters, "SpokeCluster", o.cluster)
-	if err != nil {
+	defer repository.Close()
+	if _, err := narrowByName(slices.Collect(maps.Values(fleet.Clusters)), "SpokeCluster", o.cluster); err != nil {
 		return err
 	}
-	placements, err := narrowByName(preview.contents.Placements, "Placement", o.placement)
+	placements, err := narrowByName(fleet.Placements, "Placement", o.placement)
 	if err != nil {
 		return err
 	}
@@ -66,11 +71,11 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 		defer folder.root.Close()
 		write = folder.write
 	}
-	selected, err := preview.render(cmd, placements, clusters, write)
+	selected, findings, err := o.render(cmd.Context(), fleet, placements, write)
 	if err == nil && folder != nil {
 		err = folder.removeStale(o.cluster, o.placement)
 	}
-	if err = errors.Join(err, preview.report(cmd.ErrOrStderr())); err != nil {
+	if err = errors.Join(err, reportFindings(cmd.ErrOrStderr(), findings)); err != nil {
 		return err
 	}
 	if selected == 0 {
@@ -82,22 +87,27 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func (p *preview) render(cmd *cobra.Command, placements []*v1alpha1.Placement, clusters []*v1alpha1.SpokeCluster,
-	write func(cluster, placement string, content []byte) error) (written int, err error) {
+func (o *renderOptions) render(ctx context.Context, fleet *preview.Fleet, placements []*v1alpha1.Placement,
+	write func(cluster, placement string, content []byte) error) (written int, findings []preview.Finding, err error) {
 	for _, placement := range placements {
+		result := fleet.Plan(ctx, placement, preview.PlanOptions{Cluster: o.cluster})
+		findings = append(findings, result.Findings()...)
 		encoder := yamlEncoder{}
-		for _, target := range p.plan(cmd.Context(), placement, clusters) {
-			content, err := encoder.encode(placement.Name, target)
+		for _, target := range result.Targets {
+			if target.Err = cmp.Or(target.Doubt, target.Err); target.Err != nil && !errors.Is(target.Err, plan.ErrUndetermined) {
+				continue
+			}
+			content, err := encoder.encode(placement.Name, target.Target)
 			if err == nil {
 				err = write(target.Cluster.Name, placement.Name, content)
 			}
 			if err != nil {
-				return written, err
+				return written, findings, err
 			}
 			written++
 		}
 	}
-	return written, nil
+	return written, findings, nil
 }
 
 // narrowByName keeps the object with the name, or all of them for an empty name.
@@ -127,7 +137,7 @@ type yamlEncoder map[*byte][]byte
 
 func (e yamlEncoder) encode(placement string, target plan.Target) ([]byte, error) {
 	out := fmt.Appendf(nil, "%sPlacement %s on %s\n", renderHeader, placement, target.Cluster.Name)
-	if isUndetermined(target.Err) {
+	if target.Err != nil {
 		return fmt.Appendf(out, "# Undetermined: %s\n", text.Line(target.Err.Error(), 1000)), nil
 	}
 	var err error

@@ -151,3 +151,10 @@ func (o Object) PlaceOf(source fs.FS, field string) manifest.Place {
 	}
 	return manifest.Place{File: o.File, Line: o.Line}
 }
+
+// Defaulted returns a copy of the object with its schema's defaults.
+func (o Object) Defaulted() *unstructured.Unstructured {
+	defaulted := o.Content.DeepCopy()
+	kinds[defaulted.GetKind()].validate(defaulted)
+	return defaulted
+}

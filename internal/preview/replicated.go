@@ -1,4 +1,4 @@
-package cli
+package preview
 
 import (
 	"encoding/json"
@@ -12,21 +12,9 @@ import (
 	"pennant.dev/pennant/renderer"
 )
 
-// validateReplicated records the first fault of each ReplicatedResource.
-func (p *preview) validateReplicated() {
-	for _, object := range p.contents.Objects {
-		if object.Content.GetKind() != "ReplicatedResource" {
-			continue
-		}
-		if field, err := p.checkReplicated(object); err != nil {
-			p.faults = append(p.faults, object.PlaceOf(p.source, field).Errorf("ReplicatedResource %s: %w", object.Content.GetName(), err))
-		}
-	}
-}
-
 // checkReplicated compiles the template, and evaluates it for the clusters that
-// the repository alone shows to be selected.
-func (p *preview) checkReplicated(object fleetrepo.Object) (field string, _ error) {
+// are known to be selected.
+func (f *Fleet) checkReplicated(object fleetrepo.Object, previous *Fleet) (field string, _ error) {
 	var parent v1alpha1.ReplicatedResource
 	encoded, err := object.Content.MarshalJSON()
 	if err = errors.Join(err, json.Unmarshal(encoded, &parent)); err != nil {
@@ -40,19 +28,13 @@ func (p *preview) checkReplicated(object fleetrepo.Object) (field string, _ erro
 	if err != nil || parent.Spec.Clusters == nil {
 		return "spec.template", err
 	}
-	sets := selection.Sets{}
-	for _, set := range p.contents.Sets {
-		sets[set.Name] = set
-	}
-	selector, err := selection.Compile(*parent.Spec.Clusters, sets)
-	if errors.Is(err, selection.ErrNoSuchSet) {
-		p.notes = append(p.notes, fmt.Sprintf("undetermined: %s: ReplicatedResource %s: ClusterSet %s is not in the repository",
-			object.PlaceOf(p.source, "spec.clusters"), parent.Name, parent.Spec.Clusters.ClusterSetRef.Name))
-		return "", nil
+	selector, err := selection.Compile(*parent.Spec.Clusters, f.Sets)
+	if ref := parent.Spec.Clusters.ClusterSetRef; errors.Is(err, selection.ErrNoSuchSet) && f.setIsUnknown(ref.Name, previous) {
+		return "spec.clusters", undetermined(fmt.Sprintf("ClusterSet %s is not in the repository", ref.Name))
 	} else if err != nil {
 		return "spec.clusters", fmt.Errorf("spec.clusters: %w", err)
 	}
-	for _, cluster := range p.contents.Clusters {
+	for _, cluster := range f.clusterList() {
 		admitted, err := selector.Admits(cluster)
 		if field = "spec.clusters.where"; admitted {
 			field, err = "spec.template", renderCopy(build, cluster)
@@ -71,7 +53,7 @@ func (p *preview) checkReplicated(object fleetrepo.Object) (field string, _ erro
 func renderCopy(build *renderer.Build, cluster *v1alpha1.SpokeCluster) error {
 	variable, err := expr.ClusterOf(cluster)
 	if err == nil {
-		_, err = build.Render(renderer.Variables{ClusterName: variable.Name, ClusterLabels: variable.Labels, ClusterValues: variable.Values})
+		_, err = build.Render(renderer.Variables{ClusterName: variable.Name, ClusterLabels: variable.Labels, ClusterValues: variable.Values, ClusterProperties: variable.Properties})
 	}
 	return err
 }
