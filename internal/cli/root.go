@@ -30,6 +30,7 @@ func newRootCommand() *cobra.Command {
 		newLeaveCommand(),
 		newValidateCommand(),
 		newRenderCommand(),
+		newDiffCommand(),
 		newStatusCommand(),
 		newWaitCommand(),
 		newApproveCommand(),

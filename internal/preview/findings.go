@@ -49,6 +49,9 @@ func (r *Result) Findings() []Finding {
 		switch name := target.Cluster.Name; {
 		case target.Doubt != nil:
 			all.add(target.Doubt, name)
+			if target.Err != nil && r.templateErr == nil {
+				all.add(undetermined("if it is selected: "+target.Err.Error()), name)
+			}
 		case target.Err != nil:
 			all.add(target.Err, name)
 		}

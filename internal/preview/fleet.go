@@ -83,7 +83,9 @@ func (f *Fleet) Defines(kind, name string) bool {
 	return found
 }
 
-func (f *Fleet) clusterList() []*v1alpha1.SpokeCluster { return slices.Collect(maps.Values(f.Clusters)) }
+func (f *Fleet) clusterList() []*v1alpha1.SpokeCluster {
+	return slices.Collect(maps.Values(f.Clusters))
+}
 
 // templateSource returns nil if a Placement's template is in a repository that is not at hand.
 func (f *Fleet) templateSource(placement *v1alpha1.Placement) *sources.Snapshot {

@@ -45,7 +45,7 @@ func ReadHub(ctx context.Context, reader client.Reader, namespace string) (*Hub,
 		}
 	}
 	for _, b := range bundles.Items {
-		if action := bundle.ClaimedAction(b.Spec.Envelope); action == bundle.Withdraw || action == bundle.Orphan {
+		if statement, _ := bundle.Peek(b.Spec.Envelope); statement.Action == bundle.Withdraw || statement.Action == bundle.Orphan {
 			continue
 		}
 		if hub.incumbents[b.Spec.Placement] == nil {

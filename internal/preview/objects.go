@@ -69,7 +69,7 @@ func (c *objectChecker) locate(object renderer.Object, err error) error {
 			continue
 		}
 		if key := refusedAnnotation(written); key != "" {
-			return written.PlaceOf("metadata.annotations." + key).Errorf("%w", err)
+			return written.PlaceOf("metadata.annotations."+key).Errorf("%w", err)
 		}
 		if written.Name == object.Name {
 			fallback = written.Errorf("%w", err)

@@ -158,7 +158,7 @@ func (r *Result) render(ctx context.Context, input plan.Input) error {
 	for _, made := range rendered.Targets {
 		target := pending[made.Cluster.Name]
 		if target.Target = made; made.Err == nil {
-			target.ContentID, target.Err = publish.ContentID(nil, made.Content, v1alpha1.SpokeIdentitySpec{})
+			target.ContentID, target.Err = publish.ContentID(nil, made.Content, "")
 		}
 	}
 	if !slices.ContainsFunc(r.Targets, func(t Target) bool { return t.Doubt == nil && !errors.Is(t.Err, plan.ErrUndetermined) }) {

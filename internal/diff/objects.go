@@ -1,0 +1,187 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"pennant.dev/pennant/renderer"
+)
+
+// party is a step, with its content ready to be searched.
+type party struct {
+	*step
+	had, has, wants holding
+}
+
+// outcome is what happens to one object on one cluster.
+type outcome struct {
+	action     Action
+	state      State
+	from, note string
+	// before and after are compared, unless after is nil.
+	before, after *renderer.Object
+}
+
+// compareObjects looks at all of a cluster's Placements together, as its agent does.
+func (c *comparison) compareObjects(cluster string) error {
+	if !slices.ContainsFunc(c.steps[cluster], func(s *step) bool { return s.before != s.after }) {
+		return nil
+	}
+	var parties []*party
+	for _, s := range c.steps[cluster] {
+		p := &party{step: s, had: c.holdingOf(s.before), wants: c.holdingOf(s.postponed)}
+		if p.has = p.had; s.after != s.before {
+			p.has = c.holdingOf(s.after)
+		}
+		parties = append(parties, p)
+	}
+	for _, p := range parties {
+		if p.before == p.after {
+			continue
+		}
+		// One that only observes owns nothing, and takes nothing over.
+		others := slices.DeleteFunc(slices.Clone(parties), func(o *party) bool { return o == p || o.state == Observed || p.state == Observed })
+		outcomes, err := c.outcomes(p, others)
+		if err != nil {
+			return fmt.Errorf("Placement %s on %s: %w", p.summary.Name, cluster, err)
+		}
+		for _, o := range outcomes {
+			if err := c.addChange(cluster, p, o); err != nil {
+				return fmt.Errorf("Placement %s on %s: %w", p.summary.Name, cluster, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *comparison) outcomes(p *party, others []*party) (all []outcome, err error) {
+	for _, key := range c.differing(p.had, p.has) {
+		o := outcome{state: p.state, before: p.had.find(key), after: p.has.find(key)}
+		switch {
+		case o.after == nil:
+			err = c.leave(&o, key, p, others)
+		case o.before == nil:
+			err = c.arrive(&o, key, others)
+		default:
+			err = c.update(&o)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if rival := rivalFor(key, o.after, others); rival != nil {
+			o.action, o.note = Conflict, fmt.Sprintf("Placement %s wants it with other content: the second to arrive reports Conflict", rival.summary.Name)
+		}
+		if o.action != "" {
+			all = append(all, o)
+		}
+	}
+	return pairRenamedSecrets(all), nil
+}
+
+func rivalFor(key id, wanted *renderer.Object, others []*party) *party {
+	for _, other := range others {
+		if theirs := other.has.find(key); wanted != nil && theirs != nil && other.state != Undetermined && !same(theirs, wanted) {
+			return other
+		}
+	}
+	return nil
+}
+
+func (c *comparison) arrive(o *outcome, key id, others []*party) error {
+	o.action = Added
+	for _, other := range others {
+		theirs := other.had.find(key)
+		if theirs == nil {
+			continue
+		}
+		if o.before = theirs; other.state == Undetermined {
+			o.state = Undetermined
+		}
+		if other.has.find(key) != nil {
+			o.action, o.note = Shared, fmt.Sprintf("Placement %s delivers it too", other.summary.Name)
+			return nil
+		}
+		if !same(o.before, o.after) {
+			if err := c.update(o); err != nil {
+				return err
+			}
+		}
+		if o.from = other.summary.Name; o.action != Recreated {
+			o.action = Moved
+		}
+		return nil
+	}
+	return nil
+}
+
+// leave sets no action for an object that moves: its new owner lists it.
+func (c *comparison) leave(o *outcome, key id, p *party, others []*party) error {
+	for _, other := range others {
+		switch name := other.summary.Name; {
+		case other.has.find(key) != nil && other.had.find(key) == nil && other.state != Undetermined:
+			return nil
+		case other.has.find(key) != nil && other.state != Undetermined:
+			o.action, o.note = Kept, fmt.Sprintf("Placement %s delivers it too", name)
+			return nil
+		case other.wants.find(key) != nil:
+			o.action, o.note = Kept, fmt.Sprintf("Placement %s takes it over once it is resumed", name)
+			return nil
+		}
+	}
+	reason, err := c.reasonToKeep(o.before, key, p, others)
+	if o.action, o.note = Kept, reason; reason != "" || err != nil {
+		return err
+	}
+	o.action = Deleted
+	if i := slices.IndexFunc(others, func(other *party) bool { return other.opaque || other.has.find(key) != nil }); i >= 0 {
+		o.state, o.note = Undetermined, fmt.Sprintf("unless Placement %s takes it over", others[i].summary.Name)
+	}
+	return nil
+}
+
+// changeKey is equal for the same change on different clusters.
+type changeKey struct {
+	placement, apiVersion, kind, namespace, name, from, note, lines string
+	action                                                          Action
+	state                                                           State
+}
+
+func (c *comparison) addChange(cluster string, p *party, o outcome) error {
+	var patch patch
+	if o.after != nil {
+		var err error
+		if patch, err = c.texts.patch(o.before, o.after); err != nil {
+			return err
+		}
+	}
+	object := cmp.Or(o.after, o.before)
+	key := changeKey{p.summary.Name, object.APIVersion, object.Kind, object.Namespace, c.texts.hashes.mask(object.Name), o.from, o.note, patch.lines, o.action, o.state}
+	change := c.grouped[key]
+	if change == nil {
+		change = &Change{
+			Placement: key.placement, Action: o.action, State: o.state, APIVersion: key.apiVersion, Kind: key.kind, Namespace: key.namespace, Name: key.name,
+			From: o.from, Note: o.note, Diff: patch.unified,
+			family: fmt.Sprintf("%q", []string{key.placement, string(o.action), string(o.state), key.kind, o.from, o.note, p.origin(object), patch.shape}),
+		}
+		c.grouped[key], c.Changes = change, append(c.Changes, change)
+	}
+	change.Clusters = append(change.Clusters, cluster)
+	if o.state == Applied || o.state == Held {
+		p.summary.Objects.add(o.action)
+		c.Objects.add(o.action)
+	}
+	return nil
+}
+
+// origin tells which manifest an object comes from, even if expressions make its name.
+func (p *party) origin(object *renderer.Object) string {
+	for _, list := range [][]renderer.Object{p.has.ownList, p.had.ownList} {
+		for i := range list {
+			if &list[i] == object {
+				return fmt.Sprint(i)
+			}
+		}
+	}
+	return object.Namespace + "/" + object.Name
+}

@@ -1,0 +1,126 @@
+// Package diff predicts what replacing one version of a repository by another
+// does to the clusters, and writes that as text, Markdown or JSON.
+package diff
+
+// Report is the prediction. Its JSON form is pennant diff's.
+type Report struct {
+	// Base is the commit compared with, or empty if none is in force.
+	Base    string `json:"base"`
+	Changed bool   `json:"changed"`
+	Objects Counts `json:"objects"`
+	// Placements lists those for which something changes, or may.
+	Placements []*Placement  `json:"placements"`
+	Fleet      []FleetChange `json:"fleet"`
+	Changes    []*Change     `json:"changes"`
+	Errors     []string      `json:"errors"`
+	Warnings   []string      `json:"warnings"`
+}
+
+// Counts counts an object once for each cluster. Held changes count; observed and undetermined ones do not.
+type Counts struct {
+	Added int `json:"added"`
+	// Changed includes those that are recreated.
+	Changed int `json:"changed"`
+	Deleted int `json:"deleted"`
+	Moved   int `json:"moved"`
+	Kept    int `json:"kept"`
+}
+
+func (c *Counts) add(action Action) {
+	switch action {
+	case Added:
+		c.Added++
+	case Changed, Recreated:
+		c.Changed++
+	case Deleted:
+		c.Deleted++
+	case Moved:
+		c.Moved++
+	case Kept:
+		c.Kept++
+	}
+}
+
+// Placement sums up one Placement.
+type Placement struct {
+	Name    string   `json:"name"`
+	Gained  []string `json:"gained"`
+	Lost    []string `json:"lost"`
+	Updated []string `json:"updated"`
+	Objects Counts   `json:"objects"`
+	Held    []Remark `json:"held"`
+	// Untouched are clusters that a reader might expect to change, but that do not.
+	Untouched    []Remark `json:"untouched"`
+	Undetermined []Remark `json:"undetermined"`
+}
+
+// Remark is something that is true of some of a Placement's clusters.
+type Remark struct {
+	// Gate is the one that an Approval names, for a hold that has one.
+	Gate     string   `json:"gate,omitempty"`
+	Reason   string   `json:"reason"`
+	Clusters []string `json:"clusters"`
+}
+
+// Action is what happens to an object.
+type Action string
+
+// The actions.
+const (
+	Added   Action = "added"
+	Changed Action = "changed"
+	// Recreated is deleted and created again.
+	Recreated Action = "recreated"
+	Deleted   Action = "deleted"
+	// Moved changes owner in place.
+	Moved Action = "moved"
+	// Kept stays as it is, though git drops or changes it.
+	Kept Action = "kept"
+	// Shared is already there for another Placement, with the same content.
+	Shared Action = "shared"
+	// Conflict is wanted by another Placement, with other content.
+	Conflict Action = "conflict"
+)
+
+// State says whether a Change follows from the merge alone.
+type State string
+
+// The states.
+const (
+	Applied State = "applied"
+	// Held waits for an Approval.
+	Held State = "held"
+	// Observed is only reported, as the Placement's mode is Observe.
+	Observed State = "observed"
+	// Undetermined hangs on something that only the hub knows.
+	Undetermined State = "undetermined"
+)
+
+// Change is one object's change, on all the clusters where the same lines change.
+type Change struct {
+	Placement  string `json:"placement"`
+	Action     Action `json:"action"`
+	State      State  `json:"state"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+	// From is the Placement that a Moved object leaves.
+	From     string   `json:"from,omitempty"`
+	Note     string   `json:"note,omitempty"`
+	Clusters []string `json:"clusters"`
+	// Diff is unified, over YAML, with the context of the first cluster.
+	Diff string `json:"diff,omitempty"`
+
+	// family is equal for Changes that differ only in their values.
+	family string
+}
+
+// FleetChange is the same change to one or more objects of the Fleet's folder.
+type FleetChange struct {
+	Kind   string   `json:"kind"`
+	Action Action   `json:"action"`
+	Names  []string `json:"names"`
+	Fields []string `json:"fields,omitempty"`
+	Note   string   `json:"note,omitempty"`
+}
