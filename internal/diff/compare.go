@@ -11,6 +11,7 @@ import (
 
 	"pennant.dev/pennant/internal/plan"
 	"pennant.dev/pennant/internal/preview"
+	"pennant.dev/pennant/renderer"
 )
 
 // comparison is one call of Compare.
@@ -21,6 +22,7 @@ type comparison struct {
 	steps   map[string][]*step
 	indexes map[*objectSet]index
 	pairs   map[[2]*objectSet][]id
+	hooks   map[*objectSet][]*renderer.Object
 	texts   *texts
 	grouped map[changeKey]*Change
 }
@@ -31,7 +33,8 @@ func Compare(ctx context.Context, base *preview.Base, head *preview.Fleet) (*Rep
 	c := &comparison{
 		Report: &Report{Base: base.Commit, Placements: []*Placement{}, Changes: []*Change{}, Errors: []string{}, Warnings: append([]string{}, base.Warnings...)},
 		base:   base.Fleet, head: head, texts: newTexts(),
-		steps: map[string][]*step{}, indexes: map[*objectSet]index{}, pairs: map[[2]*objectSet][]id{}, grouped: map[changeKey]*Change{},
+		steps: map[string][]*step{}, indexes: map[*objectSet]index{}, pairs: map[[2]*objectSet][]id{},
+		hooks: map[*objectSet][]*renderer.Object{}, grouped: map[changeKey]*Change{},
 	}
 	c.record(head.Findings(base.Fleet))
 	names := sets.New[string]()

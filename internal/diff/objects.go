@@ -76,6 +76,9 @@ func (c *comparison) outcomes(p *party, others []*party) (all []outcome, err err
 			all = append(all, o)
 		}
 	}
+	for _, hook := range c.unchangedHooks(p) {
+		all = append(all, outcome{action: Recreated, state: p.state, note: upgradeHookNote, before: hook, after: hook})
+	}
 	return pairRenamedSecrets(all), nil
 }
 

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"bytes"
 	"reflect"
 	"slices"
 	"strings"
@@ -36,8 +37,8 @@ func (c *comparison) update(o *outcome) error {
 	switch o.action = Changed; {
 	case annotations[v1alpha1.AnnotationApply] == "once":
 		o.action, o.note = Kept, v1alpha1.AnnotationApply+" is once, so it is not updated"
-	case strings.Contains(annotations[v1alpha1.AnnotationHook], "upgrade"):
-		o.action, o.note = Recreated, "it is an upgrade hook"
+	case isUpgradeHook(after):
+		o.action, o.note = Recreated, upgradeHookNote
 	case annotations[v1alpha1.AnnotationHook] != "":
 		o.action, o.note = Kept, "it is an install hook, so it is not made again"
 	case isJob && needsNewJob(before, after) && recreate == "false":
@@ -50,6 +51,34 @@ func (c *comparison) update(o *outcome) error {
 		o.note = "the fields in " + v1alpha1.AnnotationIgnore + " are not updated"
 	}
 	return nil
+}
+
+const upgradeHookNote = "it is an upgrade hook, which is made afresh with each change"
+
+func isUpgradeHook(object *unstructured.Unstructured) bool {
+	return strings.Contains(object.GetAnnotations()[v1alpha1.AnnotationHook], "upgrade")
+}
+
+// unchangedHooks returns the hooks that run again only because other objects change.
+func (c *comparison) unchangedHooks(p *party) []*renderer.Object {
+	find := func(objects []renderer.Object) (hooks []*renderer.Object) {
+		for i := range objects {
+			if !bytes.Contains(objects[i].JSON, []byte(v1alpha1.AnnotationHook)) {
+				continue
+			}
+			if decoded, err := c.texts.decode(&objects[i]); err == nil && isUpgradeHook(decoded) {
+				hooks = append(hooks, &objects[i])
+			}
+		}
+		return hooks
+	}
+	if p.has.set == nil {
+		return nil
+	}
+	if _, known := c.hooks[p.has.set]; !known {
+		c.hooks[p.has.set] = find(p.has.set.Objects)
+	}
+	return slices.DeleteFunc(slices.Concat(c.hooks[p.has.set], find(p.has.ownList)), func(hook *renderer.Object) bool { return !same(hook, p.had.find(idOf(hook))) })
 }
 
 func needsNewJob(before, after *unstructured.Unstructured) bool {

@@ -3,6 +3,7 @@ package preview
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/fleetrepo"
@@ -84,7 +85,7 @@ func (f *Fleet) Defines(kind, name string) bool {
 }
 
 func (f *Fleet) clusterList() []*v1alpha1.SpokeCluster {
-	return slices.Collect(maps.Values(f.Clusters))
+	return slices.SortedFunc(maps.Values(f.Clusters), func(a, b *v1alpha1.SpokeCluster) int { return strings.Compare(a.Name, b.Name) })
 }
 
 // templateSource returns nil if a Placement's template is in a repository that is not at hand.
