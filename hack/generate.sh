@@ -12,7 +12,10 @@ controller-gen crd:maxDescLen=0 paths=github.com/fluxcd/source-controller/api/v1
 rm -f manifests/crds/*/*.yaml
 mv "$work/hub/pennant.dev_appliedbundles.yaml" manifests/crds/spoke/
 mv "$work"/hub/*.yaml manifests/crds/hub/
-mv "$work/flux/source.toolkit.fluxcd.io_gitrepositories.yaml" manifests/crds/flux/
+# The annotation tells the hub that this copy does not mean that Flux is installed.
+crd=source.toolkit.fluxcd.io_gitrepositories.yaml
+awk '{ print } /^    kustomize.toolkit.fluxcd.io.substitute:/ { print "    pennant.dev/stands-in-for-flux: \"true\"" }' \
+	"$work/flux/$crd" >"manifests/crds/flux/$crd"
 
 cd internal/wire
 buf generate

@@ -3,6 +3,7 @@ package fluxsource
 
 import (
 	"context"
+	"slices"
 
 	fluxmeta "github.com/fluxcd/pkg/apis/meta"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
@@ -35,6 +36,11 @@ var (
 
 	Kinds = []Kind{GitRepository, OCIRepository, Bucket}
 )
+
+// KindNamed returns the one of Kinds that a SourceReference names.
+func KindNamed(name string) Kind {
+	return Kinds[slices.IndexFunc(Kinds, func(k Kind) bool { return k.Name == name })]
+}
 
 // CRD returns the name of the kind's CustomResourceDefinition.
 func (k Kind) CRD() string { return k.Resource + "." + sourcev1.GroupVersion.Group }

@@ -21,6 +21,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/controllers/hub/clusterset"
 	"pennant.dev/pennant/controllers/hub/fleet"
+	"pennant.dev/pennant/controllers/hub/fluxartifact"
 	"pennant.dev/pennant/controllers/hub/gitrepository"
 	"pennant.dev/pennant/controllers/hub/placement"
 	"pennant.dev/pennant/controllers/hub/projection"
@@ -95,7 +96,8 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 	}
 	fetched, pins, hooks := snapshots.New(), commits.NewPins(), webhook.New(mgr.GetClient())
 	return errors.Join(
-		gitrepository.Setup(mgr, fetched, gitrepository.Options{Webhook: hooks}),
+		gitrepository.Setup(mgr, fetched, gitrepository.Options{Webhook: hooks, YieldToFlux: true}),
+		fluxartifact.Setup(mgr, fetched),
 		fleet.Setup(mgr, fleet.Options{Snapshots: fetched, Pins: pins}),
 		placement.Setup(mgr, placement.Options{
 			Snapshots: fetched, Pins: pins, Planner: planner, Store: layers, Signer: signer, Verifier: verifier, ContentKey: keys.ContentKey,

@@ -11,6 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"pennant.dev/pennant/internal/fluxsource"
 	"pennant.dev/pennant/manifests"
 )
 
@@ -25,7 +26,15 @@ func gitRepositoryCRD(ctx context.Context, hub cluster, progress io.Writer) ([]*
 	if err != nil {
 		return nil, fmt.Errorf("look for CRD %s: %w", embedded[0].GetName(), err)
 	}
-	if !found || onlyPennantWroteSpec(&live) {
+	flux, err := fluxsource.Installed(ctx, hub)
+	if err != nil {
+		return nil, fmt.Errorf("look for Flux: %w", err)
+	}
+	if flux {
+		fmt.Fprintln(progress, "Flux is installed: its source-controller fetches all sources, and the hub downloads its artifacts. "+
+			"Flux's default NetworkPolicy blocks that; see \"Beside Flux\" in docs/install.md.")
+	}
+	if !found || (!flux && onlyPennantWroteSpec(&live)) {
 		return embedded, nil
 	}
 	if !slices.ContainsFunc(live.Spec.Versions, func(version apiextensionsv1.CustomResourceDefinitionVersion) bool {
@@ -33,8 +42,7 @@ func gitRepositoryCRD(ctx context.Context, hub cluster, progress io.Writer) ([]*
 	}) {
 		return nil, fmt.Errorf("CRD %s is not Pennant's and does not serve %s; upgrade Flux, or remove the CRD", live.Name, sourcev1.GroupVersion)
 	}
-	fmt.Fprintf(progress, "CRD %s is not Pennant's, and is left alone. If Flux's source-controller runs here, "+
-		"it and Pennant will both write the status of GitRepositories.\n", live.Name)
+	fmt.Fprintf(progress, "CRD %s is not Pennant's, and is left alone.\n", live.Name)
 	return nil, nil
 }
 

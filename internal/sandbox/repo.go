@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -37,7 +38,7 @@ func (s *supervisor) serveRepo(ctx context.Context, hub client.Reader) error {
 	}
 	server.AfterPush = func(string) {
 		// The push stands whatever happens here. A stopped hub fetches when it starts.
-		if err := s.callWebhook(hub); err != nil {
+		if err := s.callWebhook(hub, origin); err != nil {
 			s.log.Error(err, "Could not tell the hub of a push")
 		}
 	}
@@ -82,14 +83,25 @@ func (s *supervisor) commitStartingFiles(ctx context.Context, origin string) err
 	return nil
 }
 
-func (s *supervisor) callWebhook(hub client.Reader) error {
+// pushEvent says where the branch is, as a git host does, which saves the hub a
+// round trip. A push leaves the ref in a file of its own; any body starts a fetch.
+func pushEvent(origin string) string {
+	const ref = "refs/heads/" + branch
+	commit, err := os.ReadFile(filepath.Join(origin, ref))
+	if err != nil {
+		return "{}"
+	}
+	return fmt.Sprintf(`{"ref":%q,"after":%q}`, ref, strings.TrimSpace(string(commit)))
+}
+
+func (s *supervisor) callWebhook(hub client.Reader, origin string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	var secret corev1.Secret
 	if err := hub.Get(ctx, client.ObjectKey{Namespace: v1alpha1.FleetNamespace, Name: install.WebhookSecret}, &secret); err != nil {
 		return err
 	}
-	const body = "{}"
+	body := pushEvent(origin)
 	signature := hmac.New(sha256.New, secret.Data[install.WebhookSecretKey])
 	signature.Write([]byte(body))
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.Record.WebhookURL, strings.NewReader(body))

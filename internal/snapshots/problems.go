@@ -1,8 +1,12 @@
 package snapshots
 
 import (
+	"maps"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
 	"pennant.dev/pennant/internal/condition"
-	"pennant.dev/pennant/internal/fluxsource"
 	"pennant.dev/pennant/sources"
 )
 
@@ -22,17 +26,19 @@ func (r *Registry) Current(key Key) (*sources.Snapshot, *condition.State) {
 func (r *Registry) Problem(key Key) *condition.State {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if key != GitKey(key.Object()) {
+		r.asked[key] = struct{}{}
+	}
+	if problem := r.unavailable[key.Kind]; problem != nil {
+		return new(*problem)
+	}
 	if problem, found := r.problems[key]; found {
 		return &problem
-	}
-	if r.withoutFlux && key != GitKey(key.Object()) {
-		return new(condition.Stalled.Because(fluxsource.ReasonNotInstalled,
-			"%s %s needs Flux's source-controller, which this hub does not have: install it, or refer to a GitRepository", key.Kind, key.Name))
 	}
 	return nil
 }
 
-// Report sets a source's Problem. Publish and Forget clear it.
+// Report sets a source's Problem, until Clear, Publish or Forget.
 func (r *Registry) Report(key Key, problem condition.State) {
 	r.update(key, func() bool {
 		changed := r.problems[key] != problem
@@ -41,12 +47,33 @@ func (r *Registry) Report(key Key, problem condition.State) {
 	})
 }
 
-// WithoutFlux says that there can be no source but GitRepositories. Call it
-// before the controllers start.
-func (r *Registry) WithoutFlux() {
+// Clear takes back a Report.
+func (r *Registry) Clear(key Key) {
+	r.update(key, func() bool { return r.solve(key) })
+}
+
+// SetUnavailable gives every source of one of Flux's own kinds a Problem, whether
+// it exists or not. Nil takes that back.
+func (r *Registry) SetUnavailable(kind string, problem *condition.State) {
+	r.mu.Lock()
+	var affected []Key
+	if !ptr.Equal(r.unavailable[kind], problem) {
+		r.unavailable[kind] = problem
+		affected = slices.Collect(maps.Keys(r.asked))
+		clear(r.asked)
+	}
+	r.mu.Unlock()
+	for _, key := range affected {
+		r.update(key, func() bool { return true })
+	}
+}
+
+// Keys returns the sources of one kind for which a snapshot or a Report is held.
+func (r *Registry) Keys(kind string) []Key {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.withoutFlux = true
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(r.sources)), maps.Keys(r.problems))
+	return slices.DeleteFunc(keys, func(key Key) bool { return key.Kind != kind })
 }
 
 // solve drops a source's problem, and reports whether it had one. The lock must be held.

@@ -5,6 +5,7 @@ package snapshots
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -18,7 +19,10 @@ import (
 // maxOlder is how many snapshots a source keeps beside its latest.
 const maxOlder = 4
 
-// FetchFunc fetches one revision of a source. It must end by itself,
+// ErrNotKept is At's answer for an earlier revision of a source that Flux fetches.
+var ErrNotKept = errors.New("Flux serves only the newest revision") //nolint:staticcheck // a proper noun
+
+// FetchFunc fetches one revision of a GitRepository. It must end by itself,
 // within the source's timeout.
 type FetchFunc func(ctx context.Context, key Key, revision string) (*sources.Snapshot, error)
 
@@ -31,7 +35,9 @@ type Registry struct {
 	subscribers []func(Key)
 	fetch       FetchFunc
 	problems    map[Key]condition.State
-	withoutFlux bool
+	// unavailable is by kind, and asked holds whom to tell when it changes.
+	unavailable map[string]*condition.State
+	asked       map[Key]struct{}
 }
 
 type source struct {
@@ -42,7 +48,10 @@ type source struct {
 
 // New returns an empty Registry.
 func New() *Registry {
-	return &Registry{sources: map[Key]*source{}, problems: map[Key]condition.State{}}
+	return &Registry{
+		sources: map[Key]*source{}, problems: map[Key]condition.State{},
+		unavailable: map[string]*condition.State{}, asked: map[Key]struct{}{},
+	}
 }
 
 // Latest returns the last good snapshot of a source, or false if this
@@ -66,8 +75,8 @@ func (r *Registry) At(ctx context.Context, key Key, revision string) (*sources.S
 	if snapshot != nil {
 		return snapshot, nil
 	}
-	if fetch == nil {
-		return nil, fmt.Errorf("%s: revision %q is not held, and no source controller runs", key, revision)
+	if fetch == nil || key != GitKey(key.Object()) {
+		return nil, fmt.Errorf("%s at %s: %w", key, revision, ErrNotKept)
 	}
 	// Callers share one fetch, so none of them may cancel it.
 	done := r.fetches.DoChan(key.String()+" "+revision, func() (any, error) {

@@ -26,6 +26,13 @@ rules:
 - apiGroups: [source.toolkit.fluxcd.io]
   resources: [gitrepositories/status]
   verbs: [get, update, patch]
+# On a hub with Flux, which is found by its CRDs. Patch is to ask for a fetch.
+- apiGroups: [source.toolkit.fluxcd.io]
+  resources: [ocirepositories, buckets]
+  verbs: [get, list, watch, patch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [list, watch]
 # Git credentials and webhook tokens, by name only.
 - apiGroups: [""]
   resources: [secrets]

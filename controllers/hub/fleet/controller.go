@@ -3,7 +3,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -98,6 +97,10 @@ func (r *reconciler) syncTo(ctx context.Context, fleet *v1alpha1.Fleet, source s
 	state := condition.Stalled.Because("CommitRefused", "%v (commit %s is refused whole)", refused, latest.Revision())
 	if accepted := fleet.Status.LastAcceptedRevision; accepted != "" && accepted != latest.Revision() {
 		lastGood, err := r.Snapshots.At(ctx, source, accepted)
+		if errors.Is(err, snapshots.ErrNotKept) {
+			state.Message += ". Flux no longer serves the last good commit, so nothing is signed until a good one is pushed"
+			return state, nil
+		}
 		if err == nil {
 			_, err = r.enforce(ctx, fleet, lastGood, true)
 		}
@@ -125,8 +128,7 @@ func (r *reconciler) enforce(ctx context.Context, fleet *v1alpha1.Fleet, snapsho
 
 func (r *reconciler) waitingFor(ctx context.Context, source snapshots.Key) (condition.State, error) {
 	if source.Kind != sourcev1.GitRepositoryKind { // its CRD may be missing, so it cannot be read from the cache
-		_, state := r.Snapshots.Current(source)
-		return *cmp.Or(state, &condition.State{Phase: condition.Unknown, Reason: "WaitingForSource"}), nil
+		return condition.Unknown.Because("WaitingForSource", "%s %s does not exist, or has not been downloaded yet", source.Kind, source.Name), nil
 	}
 	var repository sourcev1.GitRepository
 	err := r.client.Get(ctx, source.Object(), &repository)

@@ -1,6 +1,7 @@
 package gitrepository
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -49,6 +50,9 @@ func (r *reconciler) fetchRevision(ctx context.Context, source snapshots.Key, re
 	key, repo := source.Object(), &sourcev1.GitRepository{}
 	getCtx, cancel := context.WithTimeout(ctx, defaultTimeout)
 	defer cancel()
+	if installed, err := r.flux.installed(getCtx); installed || err != nil {
+		return nil, cmp.Or(err, snapshots.ErrNotKept)
+	}
 	if err := r.client.Get(getCtx, key, repo); err != nil {
 		return nil, err
 	}

@@ -3,9 +3,7 @@ package gitrepository
 import (
 	"context"
 	"sync/atomic"
-	"time"
 
-	"github.com/fluxcd/pkg/apis/meta"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -13,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"pennant.dev/pennant/internal/fluxsource"
 	"pennant.dev/pennant/internal/webhook"
 	"pennant.dev/pennant/sources/git"
 )
@@ -26,6 +25,7 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 type pushes struct {
 	client client.Client
 	states *states
+	flux   fluxCheck
 	// queue is nil until this replica leads.
 	queue atomic.Pointer[queue]
 }
@@ -42,7 +42,10 @@ func (p *pushes) String() string { return "webhook pushes" }
 func (p *pushes) receive(ctx context.Context, push webhook.Push) error {
 	q := p.queue.Load()
 	if q == nil {
-		return p.tellLeader(ctx, push)
+		return p.passOn(ctx, push)
+	}
+	if installed, err := p.flux.installed(ctx); installed || err != nil {
+		return p.passOn(ctx, push)
 	}
 	if state := p.states.find(push.Source); state != nil {
 		state.hint.Store(&git.Hint{Ref: push.Ref, Commit: push.Commit})
@@ -56,13 +59,10 @@ func (p *pushes) receive(ctx context.Context, push webhook.Push) error {
 	return nil
 }
 
-// tellLeader passes a push on through the API server, as a reconcile request.
-func (p *pushes) tellLeader(ctx context.Context, push webhook.Push) error {
+// passOn tells the leader, or Flux, of a push through the API server, as a reconcile request.
+func (p *pushes) passOn(ctx context.Context, push webhook.Push) error {
 	if push.Delay > 0 {
 		return webhook.ErrBusy
 	}
-	repo := &sourcev1.GitRepository{ObjectMeta: metav1.ObjectMeta{Namespace: push.Source.Namespace, Name: push.Source.Name}}
-	change := client.MergeFrom(repo.DeepCopy())
-	repo.Annotations = map[string]string{meta.ReconcileRequestAnnotation: time.Now().Format(time.RFC3339Nano)}
-	return p.client.Patch(ctx, repo, change, client.FieldOwner(fieldOwner))
+	return fluxsource.RequestFetch(ctx, p.client, &sourcev1.GitRepository{ObjectMeta: metav1.ObjectMeta{Namespace: push.Source.Namespace, Name: push.Source.Name}})
 }

@@ -34,6 +34,7 @@ type reconciler struct {
 	registry *snapshots.Registry
 	opts     Options
 	states   *states
+	flux     fluxCheck
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -46,6 +47,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	if yielded, err := r.yield(ctx, req.NamespacedName); yielded {
+		return ctrl.Result{}, err
+	}
 	if old := r.states.find(req.NamespacedName); old != nil && old.uid != repo.UID {
 		r.forget(req.NamespacedName)
 	}
@@ -56,6 +60,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		// The hub is stopping, which says nothing about the source.
 		return ctrl.Result{}, ctx.Err()
 	}
+	if yielded, err := r.yield(ctx, req.NamespacedName); yielded { // Flux may have come during the fetch
+		return ctrl.Result{}, err
+	}
 	if snapshot != nil {
 		r.registry.Publish(snapshots.GitKey(req.NamespacedName), snapshot)
 	}
@@ -63,6 +70,15 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, fmt.Errorf("writing status: %w", err)
 	}
 	return ctrl.Result{RequeueAfter: state.nextFetch(repo, fetchErr)}, nil
+}
+
+// yield lets go of a source if it is Flux's. Its snapshot stays until Flux has a newer one.
+func (r *reconciler) yield(ctx context.Context, key types.NamespacedName) (bool, error) {
+	installed, err := r.flux.installed(ctx)
+	if installed {
+		r.states.forget(key)
+	}
+	return installed || err != nil, err
 }
 
 func (r *reconciler) report(ctx context.Context, repo *sourcev1.GitRepository, snapshot *sources.Snapshot, fetchErr error) error {

@@ -14,8 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"pennant.dev/pennant/internal/fluxsource"
 	"pennant.dev/pennant/internal/snapshots"
 	"pennant.dev/pennant/internal/webhook"
 	"pennant.dev/pennant/sources/git"
@@ -32,21 +34,28 @@ type Options struct {
 	Workers int
 	// Limits bound each source's content.
 	Limits git.Limits
+	// YieldToFlux leaves all GitRepositories alone while Flux is installed. It
+	// needs list and watch on customresourcedefinitions.
+	YieldToFlux bool
 }
 
 // Setup adds the controller to mgr, whose scheme must hold GitRepository, and
 // makes it the source of registry's snapshots.
 func Setup(mgr ctrl.Manager, registry *snapshots.Registry, opts Options) error {
 	r := &reconciler{client: mgr.GetClient(), registry: registry, opts: opts, states: newStates()}
-	pushes := &pushes{client: r.client, states: r.states}
+	b := ctrl.NewControllerManagedBy(mgr)
+	if opts.YieldToFlux {
+		r.flux.cache = mgr.GetCache()
+		b = b.WatchesMetadata(fluxsource.NewCRD(), handler.EnqueueRequestsFromMapFunc(r.flux.everyRepository))
+	}
+	pushes := &pushes{client: r.client, states: r.states, flux: r.flux}
 	registry.FetchWith(r.fetchRevision)
-	registry.WithoutFlux()
 	if opts.Webhook != nil {
 		opts.Webhook.DeliverTo(pushes.receive)
 	}
 	// A watch that missed a deletion reports the successor as an update.
 	recreated := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return e.ObjectOld.GetUID() != e.ObjectNew.GetUID() }}
-	return ctrl.NewControllerManagedBy(mgr).
+	return b.
 		For(&sourcev1.GitRepository{}, builder.WithPredicates(
 			predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicates.ReconcileRequestedPredicate{}, recreated))).
 		WatchesRawSource(pushes).

@@ -5,6 +5,7 @@ metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
     kustomize.toolkit.fluxcd.io/substitute: disabled
+    pennant.dev/stands-in-for-flux: "true"
   name: gitrepositories.source.toolkit.fluxcd.io
 spec:
   group: source.toolkit.fluxcd.io

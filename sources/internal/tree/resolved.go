@@ -18,7 +18,9 @@ type Options struct {
 	Revision string
 	// Ignore holds patterns that take precedence over .sourceignore files.
 	Ignore string
-	Limits Limits
+	// Filtered says that ignore rules have been applied already, so none apply now.
+	Filtered bool
+	Limits   Limits
 }
 
 // Resolve applies the ignore and symlink rules to root.
@@ -26,9 +28,11 @@ func Resolve(ctx context.Context, root *Node, opts Options) (*Resolved, error) {
 	if err := opts.Limits.CheckTree(root); err != nil {
 		return nil, err
 	}
-	root, err := dropIgnored(ctx, root, opts.Ignore)
-	if err != nil {
-		return nil, err
+	var err error
+	if !opts.Filtered {
+		if root, err = dropIgnored(ctx, root, opts.Ignore); err != nil {
+			return nil, err
+		}
 	}
 	root, err = followLinks(ctx, root)
 	if err != nil {

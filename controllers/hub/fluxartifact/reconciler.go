@@ -1,0 +1,147 @@
+package fluxartifact
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/fluxsource"
+	"pennant.dev/pennant/internal/snapshots"
+	"pennant.dev/pennant/sources/artifact"
+)
+
+const downloadTimeout = time.Minute
+
+type reconciler struct {
+	// live reads sources: whether Flux has answered must not be judged from a cache.
+	live     client.Reader
+	cache    client.Reader
+	writer   client.Writer
+	registry *snapshots.Registry
+	// followed holds a *follower for each source's key.
+	followed sync.Map
+}
+
+// follower is what this process knows of one source.
+type follower struct {
+	uid types.UID
+	// handledBefore is the last request that Flux had handled when this process made its own.
+	handledBefore *string
+	// fresh is true once the status is known not to be a leftover, such as a backup's.
+	fresh bool
+	// tried is the artifact that was last asked for, and held the one that was last published.
+	tried, held artifact.Options
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, key snapshots.Key) (ctrl.Result, error) {
+	installed, err := fluxsource.Installed(ctx, r.cache)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if !installed && key.Kind == fluxsource.GitRepository.Name {
+		if _, was := r.followed.LoadAndDelete(key); was {
+			r.registry.Clear(key)
+		}
+		return ctrl.Result{}, nil
+	}
+	object := fluxsource.KindNamed(key.Kind).NewObject()
+	err = r.live.Get(ctx, key.Object(), object)
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || object.GetDeletionTimestamp() != nil {
+		r.followed.Delete(key)
+		r.registry.Forget(key)
+		return ctrl.Result{}, nil
+	}
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	f, source := r.followerOf(key, object.GetUID()), fluxsource.Of(object)
+	if fresh, err := r.confirm(ctx, f, source); !fresh {
+		r.registry.Report(key, waitingFor(source))
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{}, r.download(ctx, key, f, source)
+}
+
+func (r *reconciler) followerOf(key snapshots.Key, uid types.UID) *follower {
+	if known, found := r.followed.Load(key); found {
+		if f := known.(*follower); f.uid == uid {
+			return f
+		}
+		r.registry.Forget(key)
+	}
+	f := &follower{uid: uid}
+	r.followed.Store(key, f)
+	return f
+}
+
+// confirm asks Flux, once, to fetch a source, and reports whether it has since done so.
+func (r *reconciler) confirm(ctx context.Context, f *follower, source fluxsource.Source) (bool, error) {
+	state, current := source.State()
+	switch {
+	case f.fresh:
+	case source.Artifact != nil && source.Artifact.URL != "" && source.Suspend:
+		f.fresh = true // Flux will not answer, and staying put is what was asked for
+	case f.handledBefore == nil:
+		requested := source.Object.DeepCopyObject().(client.Object)
+		if err := fluxsource.RequestFetch(ctx, r.writer, requested); err != nil {
+			return false, err
+		}
+		f.handledBefore = new(fluxsource.Of(requested).LastHandledReconcileAt)
+	default:
+		// Any later request will do: a webhook may have replaced this process's.
+		answered := source.LastHandledReconcileAt != *f.handledBefore
+		f.fresh = answered && current && state.Phase == condition.Ready && source.Artifact != nil && source.Artifact.URL != ""
+	}
+	return f.fresh, nil
+}
+
+func waitingFor(source fluxsource.Source) condition.State {
+	waiting := condition.Unknown.Because("WaitingForSource", "Waiting for Flux's source-controller to fetch %s %s afresh", source.Kind, source.Name)
+	if state, _ := source.State(); source.Suspend {
+		waiting.Message += ": it is suspended"
+	} else if state.Phase != condition.Ready && state.Message != "" {
+		waiting.Message += ": " + state.Message
+	}
+	return waiting
+}
+
+// download returns an error only if another try may help.
+func (r *reconciler) download(ctx context.Context, key snapshots.Key, f *follower, source fluxsource.Source) error {
+	if source.Artifact == nil { // source-controller has lost its storage, and is building it again
+		return nil
+	}
+	wanted := artifact.Options{URL: source.Artifact.URL, Digest: source.Artifact.Digest, Revision: source.Artifact.Revision}
+	if _, held := r.registry.Latest(key); held && wanted.Digest == f.held.Digest && wanted.Revision == f.held.Revision {
+		r.registry.Clear(key)
+		return nil
+	}
+	if f.tried != wanted { // a problem with an earlier artifact is not this one's
+		f.tried = wanted
+		r.registry.Clear(key)
+	}
+	bounded, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	snapshot, err := artifact.Download(bounded, wanted)
+	switch {
+	case ctx.Err() != nil: // the hub is stopping, which says nothing about the source
+		return nil
+	case errors.Is(err, artifact.ErrRefused):
+		r.registry.Report(key, condition.Stalled.Because(fluxsource.ReasonArtifactRefused, "%s %s at %s: %v", key.Kind, key.Name, wanted.Revision, err))
+		return nil
+	case err != nil:
+		r.registry.Report(key, condition.Reconciling.Because(fluxsource.ReasonDownloadFailed, "Downloading %s %s at %s: %v", key.Kind, key.Name, wanted.Revision, err))
+		return err
+	}
+	ctrl.LoggerFrom(ctx).Info("Downloaded", "revision", wanted.Revision)
+	f.held = wanted
+	r.registry.Publish(key, snapshot)
+	return nil
+}

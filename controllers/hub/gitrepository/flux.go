@@ -1,0 +1,41 @@
+package gitrepository
+
+import (
+	"context"
+	"fmt"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/internal/fluxsource"
+)
+
+// fluxCheck tells whether the GitRepositories are Flux's to reconcile. Without a cache they never are.
+type fluxCheck struct{ cache client.Reader }
+
+func (f fluxCheck) installed(ctx context.Context) (bool, error) {
+	if f.cache == nil {
+		return false, nil
+	}
+	installed, err := fluxsource.Installed(ctx, f.cache)
+	if err != nil {
+		return false, fmt.Errorf("looking for Flux: %w", err)
+	}
+	return installed, nil
+}
+
+// everyRepository has them all taken up or let go when Flux's CRDs change.
+func (f fluxCheck) everyRepository(ctx context.Context, crd client.Object) (requests []ctrl.Request) {
+	if !fluxsource.IsKindsCRD(crd) {
+		return nil
+	}
+	var list sourcev1.GitRepositoryList
+	if err := f.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "cannot list GitRepositories")
+	}
+	for i := range list.Items {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+	}
+	return requests
+}
