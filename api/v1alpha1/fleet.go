@@ -28,6 +28,7 @@ type Fleet struct {
 }
 
 // FleetSpec says where a Fleet's objects are.
+// +kubebuilder:validation:XValidation:rule="!has(self.commitStatus) || self.sourceRef.kind == 'GitRepository'",message="commitStatus needs a GitRepository as the source"
 type FleetSpec struct {
 	// SourceRef is the repository to read.
 	SourceRef SourceReference `json:"sourceRef"`
@@ -39,6 +40,10 @@ type FleetSpec struct {
 	// +kubebuilder:validation:MaxLength=1024
 	// +optional
 	Path string `json:"path,omitempty"`
+
+	// CommitStatus has each commit's progress reported to GitHub or GitLab.
+	// +optional
+	CommitStatus *CommitStatusSpec `json:"commitStatus,omitempty"`
 }
 
 // FleetStatus says which commit is in force.
@@ -54,6 +59,10 @@ type FleetStatus struct {
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	LastAcceptedRevision string `json:"lastAcceptedRevision,omitempty"`
+
+	// CommitStatus is what the git host was last told, and why not if that failed.
+	// +optional
+	CommitStatus *CommitStatusReport `json:"commitStatus,omitempty"`
 }
 
 // FleetList is a list of Fleets.

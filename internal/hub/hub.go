@@ -20,6 +20,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/controllers/hub/clusterset"
+	"pennant.dev/pennant/controllers/hub/commitstatus"
 	"pennant.dev/pennant/controllers/hub/fleet"
 	"pennant.dev/pennant/controllers/hub/fluxartifact"
 	"pennant.dev/pennant/controllers/hub/gitrepository"
@@ -102,6 +103,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 		placement.Setup(mgr, placement.Options{
 			Snapshots: fetched, Pins: pins, Planner: planner, Store: layers, Signer: signer, Verifier: verifier, ContentKey: keys.ContentKey,
 		}),
+		commitstatus.Setup(mgr, commitstatus.Options{}),
 		clusterset.Setup(mgr),
 		spokecluster.Setup(mgr),
 		replicatedresource.Setup(mgr, replicatedresource.Options{Pins: pins}),

@@ -57,6 +57,54 @@ spec:
           spec:
             description: Spec says where the objects are.
             properties:
+              commitStatus:
+                description: CommitStatus has each commit's progress reported to GitHub
+                  or GitLab.
+                properties:
+                  address:
+                    description: |-
+                      Address is the root of the provider's API, such as https://git.example.com/api/v4.
+                      If omitted, it follows from the GitRepository's URL.
+                    maxLength: 1024
+                    pattern: ^https?://[^/@?#\s]+(/[^?#\s]*)?$
+                    type: string
+                  context:
+                    description: |-
+                      Context names the status among a commit's others. It defaults to
+                      pennant/NAMESPACE/NAME; set it if several hubs read one repository.
+                    maxLength: 255
+                    pattern: ^[ -~]+$
+                    type: string
+                  provider:
+                    description: Provider is GitHub, which includes GitHub Enterprise,
+                      or GitLab.
+                    enum:
+                    - GitHub
+                    - GitLab
+                    type: string
+                  repository:
+                    description: |-
+                      Repository is its path at the provider, such as platform/fleet. If omitted,
+                      it is the path of the GitRepository's URL.
+                    maxLength: 512
+                    minLength: 1
+                    type: string
+                  secretRef:
+                    description: SecretRef names a Secret with the key token, and
+                      ca.crt for a private CA.
+                    properties:
+                      name:
+                        description: Name of the object.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                required:
+                - provider
+                - secretRef
+                type: object
               path:
                 default: fleet
                 description: |-
@@ -88,11 +136,55 @@ spec:
             required:
             - sourceRef
             type: object
+            x-kubernetes-validations:
+            - message: commitStatus needs a GitRepository as the source
+              rule: '!has(self.commitStatus) || self.sourceRef.kind == ''GitRepository'''
           status:
             default:
               observedGeneration: -1
             description: Status says which commit is in force.
             properties:
+              commitStatus:
+                description: CommitStatus is what the git host was last told, and
+                  why not if that failed.
+                properties:
+                  description:
+                    description: Description is the text beside the state.
+                    maxLength: 255
+                    type: string
+                  error:
+                    description: Error is why the provider is not up to date. Delivery
+                      goes on regardless.
+                    maxLength: 1024
+                    type: string
+                  lastPostTime:
+                    description: LastPostTime is when the provider last accepted one.
+                    format: date-time
+                    type: string
+                  posts:
+                    description: Posts counts the statuses that the revision has been
+                      given.
+                    format: int32
+                    type: integer
+                  revision:
+                    description: Revision is the commit that was posted about.
+                    maxLength: 512
+                    type: string
+                  state:
+                    description: State is empty until the provider has accepted a
+                      status for the revision.
+                    enum:
+                    - Pending
+                    - Success
+                    - Failure
+                    - Superseded
+                    type: string
+                  target:
+                    description: Target is the API address, repository and context
+                      that were posted to.
+                    maxLength: 4096
+                    type: string
+                type: object
               conditions:
                 description: Conditions are the object's current conditions.
                 items:

@@ -1,0 +1,58 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+
+	"pennant.dev/pennant/internal/forge/forgetest"
+	"pennant.dev/pennant/internal/testcluster"
+)
+
+func TestCommitsGetTheirStatusAndAProviderThatHangsDelaysNoDelivery(t *testing.T) {
+	borrowRepo(t)
+	provider := forgetest.New(t)
+	await := func(hash, state string, words ...string) {
+		t.Helper()
+		testcluster.Eventually(t, "the commit's status is "+state, func() error {
+			all := provider.Statuses(hash)
+			if len(all) == 0 || all[len(all)-1].State != state {
+				return fmt.Errorf("it has %+v", all)
+			}
+			return mentions(all[len(all)-1].Description, words...)
+		})
+	}
+	kubectl(t, hub, "create", "secret", "generic", "commit-status", "--from-literal=token="+forgetest.Token)
+	kubectl(t, hub, "patch", "fleet", "fleet", "--type=merge", "-p", fmt.Sprintf(
+		`{"spec":{"commitStatus":{"provider":"GitHub","secretRef":{"name":"commit-status"},"address":%q,"repository":%q}}}`,
+		provider.URL+"/api/v3", forgetest.Repository))
+	t.Cleanup(func() {
+		kubectl(t, hub, "patch", "fleet", "fleet", "--type=merge", "-p", `{"spec":{"commitStatus":null}}`)
+		kubectl(t, hub, "delete", "secret", "commit-status")
+	})
+
+	await(deliver(t, app("reported", on(staging), "v1")), "success", "Ready on")
+	await(push(t, files{"apps/reported/config.yaml": configMap("config", "${{ values.colour }}")}), "failure", "reported: ")
+
+	called, released := make(chan struct{}, 1), make(chan struct{})
+	release := sync.OnceFunc(func() { close(released) })
+	defer release()
+	provider.Override(func(w http.ResponseWriter, _ *http.Request) {
+		provider.Override(nil)
+		called <- struct{}{}
+		<-released
+		w.WriteHeader(http.StatusBadGateway)
+	})
+	push(t, files{"fleet/oops.yaml": "{"})
+	testcluster.Eventually(t, "the provider is called", func() error {
+		if len(called) == 0 {
+			return fmt.Errorf("it has had %d requests", provider.Requests.Load())
+		}
+		return nil
+	})
+	mended := deliver(t, files{"fleet/oops.yaml": gone, "apps/reported/config.yaml": configMap("config", "v2")})
+	check(t, holds(staging, "reported", "v2"))
+	release()
+	await(mended, "success", "Ready on")
+}
