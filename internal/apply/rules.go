@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 	"unique"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -94,7 +95,7 @@ func (p *pass) judgeAfresh(ctx context.Context, targets []*target) {
 	p.engine.mu.Unlock()
 	inParallel(ctx, unjudged, stepCustom.parallelism(), func(ctx context.Context, t *target) {
 		if found, err := p.read(ctx, t); err != nil {
-			t.fail(v1alpha1.ReasonApplyFailed, t.id, err)
+			t.problem, t.retryAt = waiting("reading it for its health rule: %s", explain(t.id, err)), time.Now().Add(grace)
 		} else if found != nil {
 			p.engine.amendRulings(t.id, p.engine.digest(found))
 		}

@@ -61,6 +61,7 @@ func (p *pass) write(ctx context.Context, t *target, live liveState) (*problem, 
 		return nil, errAdoptionRefused
 	case t.object.once:
 		t.applied, t.adopting = t.mark, false
+		t.wrote()
 		return nil, p.relabel(ctx, t.resource, t.id, current, p.placement, "it is applied only once")
 	case t.object.isHook() && compact(current).hash != t.hash:
 		// What pruning would keep is updated in place, rather than made afresh.
