@@ -105,8 +105,8 @@ func (p *placement) reconcile(ctx context.Context) time.Time {
 	delivered := p.latestDelivery()
 	if !delivered.desired {
 		p.offer = offer{delivery: delivered}
-	} else if p.receive(delivered); p.status.lastDigest() != p.offer.digest {
-		p.expectDelay("Fetching and applying the bundle")
+	} else {
+		p.receive(delivered)
 	}
 	defer p.status.cancelDelayed()
 
@@ -145,6 +145,11 @@ func (p *placement) sync(ctx context.Context) (apply.Result, error) {
 	}
 	if !p.offer.desired && (p.record.version == (version{}) || p.accepted.content.Recalled()) {
 		return apply.Result{}, errNothingToRepair
+	}
+	// After a restart, a bundle that is still at hand is not news.
+	atHand := p.accepted != nil && p.accepted.envelope == p.offer.envelope && !p.accepted.content.Recalled()
+	if p.offer.desired && !atHand && p.status.lastDigest() != p.offer.digest {
+		p.expectDelay("Fetching and applying the bundle")
 	}
 	p.admit(ctx)
 	current := p.accepted
