@@ -32,6 +32,14 @@ type SpokeIdentitySpec struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	EncryptionKey string `json:"encryptionKey"`
+
+	// RetiredEncryptionKeys are the agent's earlier age recipients, oldest first.
+	// Nothing new is encrypted to them, and the agent can still read what was.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=4096
+	// +optional
+	RetiredEncryptionKeys []string `json:"retiredEncryptionKeys,omitempty"`
 }
 
 // SpokeIdentityList is a list of SpokeIdentities.

@@ -17,6 +17,7 @@ func main() {
 	var options agent.Options
 	flags := flag.NewFlagSet("pennant-agent", flag.ExitOnError)
 	flags.StringVar(&options.HealthAddress, "health-listen", "127.0.0.1:8081", "the `address` of /healthz and /readyz")
+	flags.DurationVar(&options.KeyLifetime, "rotate-keys-after", agent.DefaultKeyLifetime, "the `age` at which the agent replaces its own keys")
 	daemon.Main(flags, func(ctx context.Context, config *rest.Config, log logr.Logger) error {
 		options.Config, options.Log = config, log
 		return agent.Run(ctx, options)

@@ -3,9 +3,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
@@ -24,6 +27,8 @@ import (
 
 // Options configure the agent.
 type Options struct {
+	// KeyLifetime is the age at which the agent replaces its keys.
+	KeyLifetime time.Duration
 	// Config reaches the spoke's API server.
 	Config        *rest.Config
 	HealthAddress string
@@ -33,6 +38,9 @@ type Options struct {
 // Run runs the agent until ctx ends. It is ready once it has a token and keys;
 // whether the hub can be reached is the hub's to show.
 func Run(ctx context.Context, options Options) error {
+	if options.KeyLifetime < minKeyLifetime {
+		return fmt.Errorf("--rotate-keys-after must be at least %s", minKeyLifetime)
+	}
 	client, err := dynamic.NewForConfig(options.Config)
 	if err != nil {
 		return err
@@ -46,26 +54,21 @@ func Run(ctx context.Context, options Options) error {
 			return err
 		}
 		return forEachToken(ctx, client, options.Log, func(ctx context.Context, token identity.Token) error {
-			keys, err := loadOrCreateKeys(ctx, client)
-			if err != nil {
-				return err
-			}
-			ready.Store(true)
-			return serve(ctx, options, token, keys, clusterUID)
+			return forEachKey(ctx, client, token, func(held credentials) error {
+				ready.Store(true)
+				return serve(ctx, options, held, clusterUID)
+			})
 		})
 	})
 	return group.Wait()
 }
 
-// serve runs everything under one token.
-func serve(ctx context.Context, options Options, token identity.Token, keys *identity.AgentKeys, clusterUID string) error {
-	log := options.Log
-	trusted, err := token.VerificationKeys()
-	if err != nil {
-		return err
-	}
-	verifier, err := bundle.NewVerifier(trusted...)
-	if err != nil {
+// serve runs everything under one set of keys.
+func serve(ctx context.Context, options Options, held credentials, clusterUID string) error {
+	log, token, keys := options.Log, held.trusted, held.keys
+	verifier, currentErr := identity.NewVerifier(token.SigningKeys...)
+	retired, retiredErr := identity.NewVerifier(slices.Concat(token.SigningKeys, token.RetiredKeys)...)
+	if err := cmp.Or(currentErr, retiredErr); err != nil {
 		return fmt.Errorf("the join token: %w", err)
 	}
 	resolver, err := kinds.NewResolver(options.Config)
@@ -82,7 +85,8 @@ func serve(ctx context.Context, options Options, token identity.Token, keys *ide
 		Kinds:    resolver,
 		Cluster:  bundle.Cluster{Name: token.Cluster, UID: clusterUID},
 		Verifier: verifier,
-		Key:      keys.Encryption,
+		Key:      keys.Keyring(),
+		Retired:  retired,
 		Layers:   hub,
 		Report:   hub.ReportBundle,
 		Log:      log.WithName("apply"),
@@ -97,6 +101,15 @@ func serve(ctx context.Context, options Options, token identity.Token, keys *ide
 
 	log.Info("starting", "cluster", token.Cluster, "gateway", token.Gateway)
 	group, ctx := errgroup.WithContext(ctx)
+	hub.OnRotation = func(ctx context.Context, trusted identity.Token) error {
+		if err := storeTrust(ctx, held.client, held.joined, trusted); err != nil {
+			return err
+		}
+		log.Info("trusting the hub's new keys", "generation", trusted.Generation)
+		group.Go(func() error { return errKeysChanged })
+		return nil
+	}
+	group.Go(func() error { return held.rotateWhenOld(ctx, log, options.KeyLifetime, hub.Admitted()) })
 	group.Go(func() error { return deliveries.Run(ctx) })
 	group.Go(func() error { return projections.Run(ctx) })
 	group.Go(func() error {

@@ -55,13 +55,18 @@ func createKeys(ctx context.Context, client dynamic.Interface) (*unstructured.Un
 	if err != nil {
 		return nil, err
 	}
-	secret, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Secret{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
-		ObjectMeta: metav1.ObjectMeta{Name: identity.AgentKeysSecret},
-		Data:       data,
-	})
+	secret, err := newSecret(identity.AgentKeysSecret, data)
 	if err != nil {
 		return nil, err
 	}
-	return ownSecrets(client).Create(ctx, &unstructured.Unstructured{Object: secret}, metav1.CreateOptions{})
+	return ownSecrets(client).Create(ctx, secret, metav1.CreateOptions{})
+}
+
+func newSecret(name string, data map[string][]byte) (*unstructured.Unstructured, error) {
+	secret, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Secret{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Data:       data,
+	})
+	return &unstructured.Unstructured{Object: secret}, err
 }

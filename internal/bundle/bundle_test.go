@@ -64,7 +64,7 @@ func TestOpenRefuses(t *testing.T) {
 	stranger, _ := newKeys(t)
 	signEdited := func(kind, old, replacement string) string {
 		payload := bytes.Replace(must(encodeStatement(example)), []byte(old), []byte(replacement), 1)
-		return string(must(json.Marshal(must(signer.envelopes.SignPayload(t.Context(), kind, payload)))))
+		return string(must(json.Marshal(must(signer.envelopes.Load().SignPayload(t.Context(), kind, payload)))))
 	}
 	for name, c := range map[string]struct{ envelope, reason string }{
 		"nothing":            {"", v1alpha1.ReasonBadSignature},

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
@@ -16,7 +17,9 @@ import (
 )
 
 // Signer wraps statements in signed envelopes.
-type Signer struct{ envelopes *dsse.EnvelopeSigner }
+type Signer struct {
+	envelopes atomic.Pointer[dsse.EnvelopeSigner]
+}
 
 // NewSigner returns a Signer for an ECDSA P-256 key.
 func NewSigner(key *ecdsa.PrivateKey) (*Signer, error) {
@@ -25,7 +28,9 @@ func NewSigner(key *ecdsa.PrivateKey) (*Signer, error) {
 		return nil, err
 	}
 	envelopes, err := dsse.NewEnvelopeSigner(privateKey{public, key})
-	return &Signer{envelopes}, err
+	signer := &Signer{}
+	signer.envelopes.Store(envelopes)
+	return signer, err
 }
 
 // Sign returns the envelope, as JSON text.
@@ -34,7 +39,11 @@ func (s *Signer) Sign(statement Statement) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the bundle cannot be signed: %w", err)
 	}
-	envelope, err := s.envelopes.SignPayload(context.Background(), payloadType, payload)
+	return s.seal(payload)
+}
+
+func (s *Signer) seal(payload []byte) (string, error) {
+	envelope, err := s.envelopes.Load().SignPayload(context.Background(), payloadType, payload)
 	if err != nil {
 		return "", err
 	}
@@ -43,7 +52,9 @@ func (s *Signer) Sign(statement Statement) (string, error) {
 }
 
 // Verifier opens envelopes that one of its keys signed.
-type Verifier struct{ envelopes *dsse.EnvelopeVerifier }
+type Verifier struct {
+	envelopes atomic.Pointer[dsse.EnvelopeVerifier]
+}
 
 // NewVerifier returns a Verifier that trusts each of the keys.
 func NewVerifier(keys ...*ecdsa.PublicKey) (*Verifier, error) {
@@ -59,7 +70,9 @@ func NewVerifier(keys ...*ecdsa.PublicKey) (*Verifier, error) {
 	if err != nil {
 		return nil, fmt.Errorf("no key to verify bundles with: %w", err)
 	}
-	return &Verifier{envelopes}, nil
+	verifier := &Verifier{}
+	verifier.envelopes.Store(envelopes)
+	return verifier, nil
 }
 
 // Open returns the statement in an envelope, or a Refusal. The caller still has
@@ -69,7 +82,7 @@ func (v *Verifier) Open(text string) (Statement, error) {
 	if err != nil {
 		return Statement{}, err
 	}
-	_, payload, err := v.envelopes.VerifyAndDecode(context.Background(), envelope)
+	_, payload, err := v.envelopes.Load().VerifyAndDecode(context.Background(), envelope)
 	if err != nil {
 		return Statement{}, refuse(v1alpha1.ReasonBadSignature, "the bundle has no valid signature by a trusted key")
 	}

@@ -28,6 +28,8 @@ func newRootCommand() *cobra.Command {
 		newInstallCommand(),
 		newJoinCommand(),
 		newLeaveCommand(),
+		newKeysCommand(),
+		newBundleCommand(),
 		newValidateCommand(),
 		newRenderCommand(),
 		newDiffCommand(),

@@ -39,7 +39,9 @@ func (g *gateway) Deliver(stream grpc.BidiStreamingServer[wire.AgentReport, wire
 		if err != nil {
 			return nil, g.unavailable(err)
 		}
-		return session.offer(bundles), nil
+		state := session.offer(bundles)
+		state.KeyGeneration = int64(len(g.Keys.Rotations())) // read last, so that it covers every signature
+		return state, nil
 	}
 	return exchange(ctx, stream, session.changed, desired, func(report *wire.AgentReport) error {
 		for _, key := range session.record(cluster, report) {

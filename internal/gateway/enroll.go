@@ -47,6 +47,11 @@ func (g *gateway) Enroll(ctx context.Context, request *wire.EnrollRequest) (*wir
 	if notAdmitted != nil && !g.enrolment.strangers.Allow() {
 		return nil, status.Error(codes.ResourceExhausted, "too many agents are joining at once")
 	}
+	pinned, err := g.followSuccession(ctx, caller, request.GetSuccession())
+	if err != nil {
+		return nil, g.unavailable(err)
+	}
+	notAdmitted = caller.admittedBy(pinned)
 	record, invitation, err := g.invitationFor(ctx, caller.Cluster, request.GetTokenSecret())
 	switch {
 	case err != nil:

@@ -37,6 +37,7 @@ type Options struct {
 	// Address is the host:port to listen on.
 	Address string
 	TLS     *tls.Config
+	Keys    KeyHistory
 	// Verifier tells which layers a cluster's Bundles really name.
 	Verifier *bundle.Verifier
 	Layers   Layers
@@ -98,6 +99,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	}
 	g.deliveries = newPresence[deliverySession](options.OfflineAfter, func(cluster string) { g.refreshDeliveries(ctx, cluster) })
 	g.projections = newPresence[projectionSession](options.OfflineAfter, func(cluster string) { g.refreshStatuses(ctx, cluster) })
+	options.Keys.OnRotation(g.announceRotation)
 	if err := g.watch(ctx, mgr.GetCache()); err != nil {
 		return err
 	}

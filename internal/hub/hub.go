@@ -12,27 +12,23 @@ import (
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/controllers/hub/clusterset"
 	"pennant.dev/pennant/controllers/hub/commitstatus"
 	"pennant.dev/pennant/controllers/hub/fleet"
 	"pennant.dev/pennant/controllers/hub/fluxartifact"
 	"pennant.dev/pennant/controllers/hub/gitrepository"
+	"pennant.dev/pennant/controllers/hub/hubkeys"
 	"pennant.dev/pennant/controllers/hub/placement"
 	"pennant.dev/pennant/controllers/hub/projection"
 	"pennant.dev/pennant/controllers/hub/replicatedresource"
 	"pennant.dev/pennant/controllers/hub/spokecluster"
-	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/commits"
 	"pennant.dev/pennant/internal/gateway"
 	"pennant.dev/pennant/internal/httpserver"
-	"pennant.dev/pennant/internal/identity"
 	"pennant.dev/pennant/internal/index"
 	"pennant.dev/pennant/internal/plan"
 	"pennant.dev/pennant/internal/snapshots"
@@ -84,15 +80,12 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan.Planner, onServing func()) error {
-	keys, err := readKeys(ctx, mgr.GetAPIReader())
+	keys, err := hubkeys.Load(ctx, mgr.GetAPIReader())
 	if err != nil {
 		return err
 	}
 	layers, storeErr := store.OpenDir(options.Store)
-	signer, signerErr := bundle.NewSigner(keys.Signing)
-	verifier, verifierErr := bundle.NewVerifier(&keys.Signing.PublicKey)
-	tlsConfig, tlsErr := keys.GatewayTLS()
-	if err := errors.Join(storeErr, signerErr, verifierErr, tlsErr, index.Register(ctx, mgr.GetFieldIndexer())); err != nil {
+	if err := errors.Join(storeErr, index.Register(ctx, mgr.GetFieldIndexer())); err != nil {
 		return err
 	}
 	fetched, pins, hooks := snapshots.New(), commits.NewPins(), webhook.New(mgr.GetClient())
@@ -101,15 +94,16 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 		fluxartifact.Setup(mgr, fetched),
 		fleet.Setup(mgr, fleet.Options{Snapshots: fetched, Pins: pins}),
 		placement.Setup(mgr, placement.Options{
-			Snapshots: fetched, Pins: pins, Planner: planner, Store: layers, Signer: signer, Verifier: verifier, ContentKey: keys.ContentKey,
+			Snapshots: fetched, Pins: pins, Planner: planner, Store: layers, Signer: keys.Signer, Verifier: keys.Verifier, ContentKey: keys.ContentKey,
 		}),
 		commitstatus.Setup(mgr, commitstatus.Options{}),
+		hubkeys.Setup(mgr, keys),
 		clusterset.Setup(mgr),
 		spokecluster.Setup(mgr),
 		replicatedresource.Setup(mgr, replicatedresource.Options{Pins: pins}),
 		projection.Setup(mgr),
 		gateway.Setup(ctx, mgr, gateway.Options{
-			Address: options.GatewayAddress, TLS: tlsConfig, Verifier: verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,
+			Address: options.GatewayAddress, TLS: keys.TLS(), Keys: keys, Verifier: keys.Verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,
 		}),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			mux := http.NewServeMux()
@@ -117,14 +111,4 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 			return httpserver.Run(ctx, options.WebhookAddress, mux)
 		})),
 	)
-}
-
-// readKeys never makes keys: new ones would lock every agent out.
-func readKeys(ctx context.Context, reader client.Reader) (*identity.HubKeys, error) {
-	var secret corev1.Secret
-	key := client.ObjectKey{Namespace: v1alpha1.HubNamespace, Name: identity.HubKeysSecret}
-	if err := reader.Get(ctx, key, &secret); err != nil {
-		return nil, fmt.Errorf("reading the hub's keys, which pennant install puts in Secret %s: %w", key, err)
-	}
-	return identity.ParseHubKeys(secret.Data)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -23,12 +24,18 @@ import (
 
 // Client is one agent's connection. It is safe for concurrent use.
 type Client struct {
+	// OnRotation, if set before Run, gets the token as the hub's rotations have left
+	// it. It should store that, and replace this Client with one that uses it.
+	OnRotation func(context.Context, identity.Token) error
 	// Gateway is the bare protocol, authenticated as this agent.
 	Gateway wire.GatewayClient
 
 	conn      *grpc.ClientConn
 	enrolment *wire.EnrollRequest
 	outbox    *outbox
+	token     identity.Token
+	admitted  chan struct{}
+	admit     func()
 }
 
 // New returns a Client for the hub that a token names. It dials on first use,
@@ -52,11 +59,15 @@ func New(token identity.Token, keys *identity.AgentKeys, clusterUID string) (*Cl
 	if err != nil {
 		return nil, fmt.Errorf("the gateway address %q in the join token: %w", token.Gateway, err)
 	}
+	admitted := make(chan struct{})
 	return &Client{
 		Gateway:   wire.NewGatewayClient(conn),
 		conn:      conn,
-		enrolment: &wire.EnrollRequest{TokenSecret: token.Secret, EncryptionKey: keys.Encryption.Recipient().String()},
+		enrolment: &wire.EnrollRequest{TokenSecret: token.Secret, EncryptionKey: keys.Encryption.Recipient().String(), Succession: keys.Succession},
 		outbox:    newOutbox(),
+		token:     token,
+		admitted:  admitted,
+		admit:     sync.OnceFunc(func() { close(admitted) }),
 	}, nil
 }
 
@@ -66,6 +77,9 @@ func (c *Client) Close() error { return c.conn.Close() }
 // Enroll has the hub pin this agent's keys. It does no harm if they are pinned already.
 func (c *Client) Enroll(ctx context.Context) error {
 	_, err := c.Gateway.Enroll(ctx, c.enrolment)
+	if err == nil {
+		c.admit()
+	}
 	return err
 }
 

@@ -95,6 +95,10 @@ func (c *Client) exchange(ctx context.Context, log logr.Logger, deliveries Deliv
 
 	c.outbox.restart()
 	pump(ctx, group, deliver, c.outbox.next, func(desired *wire.DesiredState, first bool) {
+		if !c.keepUp(ctx, log, desired.GetKeyGeneration()) {
+			cancel()
+			return
+		}
 		if first {
 			log.Info("connected to the hub", "bundles", len(desired.GetBundles()))
 		}

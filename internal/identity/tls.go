@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// gatewayName is the name in the gateway's certificate. The CA signs nothing
-// else, so it identifies the hub at whatever address an agent reaches it.
+// gatewayName is the name in the gateway's certificate. The CA signs no other
+// server's, so it identifies the hub at whatever address an agent reaches it.
 const gatewayName = "gateway.pennant.internal"
 
 // timeless starts a certificate that no clock can invalidate: a cluster may be
@@ -24,10 +24,20 @@ func timeless(subject pkix.Name) *x509.Certificate {
 	}
 }
 
-// GatewayTLS returns the gateway's TLS set-up, with a key that lives only in
-// this process. It takes any client certificate: the handshake proves that the
-// caller holds the key, and the gateway compares that key with the pinned one.
-func (k *HubKeys) GatewayTLS() (*tls.Config, error) {
+// GatewayTLS returns the gateway's TLS set-up. It takes any client certificate:
+// the handshake proves that the caller holds the key, and the gateway compares that
+// key with the pinned one.
+func GatewayTLS(certificate func() *tls.Certificate) *tls.Config {
+	return &tls.Config{
+		MinVersion:     tls.VersionTLS13,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate(), nil },
+		ClientAuth:     tls.RequireAnyClientCert,
+	}
+}
+
+// GatewayCertificate returns a certificate, with a key that lives only in this
+// process, and a chain that leads back to each earlier CA.
+func (k *HubKeys) GatewayCertificate() (*tls.Certificate, error) {
 	key, err := newKey()
 	if err != nil {
 		return nil, err
@@ -38,11 +48,11 @@ func (k *HubKeys) GatewayTLS() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},
-		ClientAuth:   tls.RequireAnyClientCert,
-	}, nil
+	chain := [][]byte{der}
+	for _, cross := range k.cross {
+		chain = append(chain, cross.Raw)
+	}
+	return &tls.Certificate{Certificate: chain, PrivateKey: key}, nil
 }
 
 // ClientTLS returns the TLS set-up with which an agent dials the gateway.

@@ -2,7 +2,6 @@ package identity
 
 import (
 	"bytes"
-	"crypto/ecdsa"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -10,7 +9,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
 	"time"
 )
@@ -36,6 +34,10 @@ type Token struct {
 	// CA and SigningKeys are in PEM.
 	CA          string   `json:"ca"`
 	SigningKeys []string `json:"signingKeys"`
+	// RetiredKeys verify only what the agent has accepted already.
+	RetiredKeys []string `json:"retiredKeys,omitempty"`
+	// Generation counts the rotations that led to these keys.
+	Generation int `json:"generation,omitempty"`
 	// Secret admits one agent, once.
 	Secret string `json:"secret"`
 }
@@ -53,16 +55,18 @@ type Invitation struct {
 func InvitationSecret(cluster string) string { return "pennant-join-" + cluster }
 
 // Invite makes a token, for the spoke, and its record, for the hub.
-func (k *HubKeys) Invite(cluster, gateway string, expires time.Time, replace bool) (Token, Invitation, error) {
-	signingKey, err := EncodePublicKey(&k.Signing.PublicKey)
+func (k *HubKeys) Invite(cluster, gateway string, expires time.Time, replace bool) (Token, Invitation) {
+	all := k.PublicKeysFrom(0)
 	token := Token{
 		Cluster:     cluster,
 		Gateway:     gateway,
-		CA:          string(encodeCertificate(k.ca.Raw)),
-		SigningKeys: []string{signingKey},
+		CA:          k.current().CA,
+		SigningKeys: []string{k.PublicKey()},
+		RetiredKeys: all[:len(all)-1],
+		Generation:  k.Generation(),
 		Secret:      rand.Text(),
 	}
-	return token, Invitation{SecretHash: hashSecret(token.Secret), Expires: expires, Replace: replace}, err
+	return token, Invitation{SecretHash: hashSecret(token.Secret), Expires: expires, Replace: replace}
 }
 
 // Encode returns the token as one word.
@@ -80,19 +84,6 @@ func ParseToken(encoded []byte) (Token, error) {
 		return Token{}, errors.New("it is not a whole join token: run pennant join again")
 	}
 	return token, nil
-}
-
-// VerificationKeys returns the keys whose bundles the agent may apply.
-func (t Token) VerificationKeys() ([]*ecdsa.PublicKey, error) {
-	var keys []*ecdsa.PublicKey
-	for _, encoded := range t.SigningKeys {
-		key, err := parsePublicKey([]byte(encoded))
-		if err != nil {
-			return nil, fmt.Errorf("a signing key in the join token: %w", err)
-		}
-		keys = append(keys, key)
-	}
-	return keys, nil
 }
 
 // Data returns the data of the Invitation's Secret.

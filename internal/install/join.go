@@ -35,6 +35,7 @@ type JoinOptions struct {
 type joining struct {
 	JoinOptions
 	hub        cluster
+	keys       *HubKeys
 	identities []v1alpha1.SpokeIdentity
 	token      identity.Token
 	invitation identity.Invitation
@@ -102,21 +103,11 @@ func beginJoin(ctx context.Context, hubConfig *rest.Config, options JoinOptions)
 	if err := ValidateClusterName(options.Name); err != nil {
 		return nil, err
 	}
-	hub, err := connect(ctx, hubConfig)
+	keys, err := ReadHubKeys(ctx, hubConfig)
 	if err != nil {
 		return nil, err
 	}
-	var secret corev1.Secret
-	if found, err := hub.find(ctx, v1alpha1.HubNamespace, identity.HubKeysSecret, &secret); err != nil {
-		return nil, fmt.Errorf("read the hub's keys: %w", err)
-	} else if !found {
-		return nil, fmt.Errorf("%s has no Secret %s/%s; point --kubeconfig at the hub, or run 'pennant install' first",
-			hubConfig.Host, v1alpha1.HubNamespace, identity.HubKeysSecret)
-	}
-	keys, err := identity.ParseHubKeys(secret.Data)
-	if err != nil {
-		return nil, err
-	}
+	hub := keys.hub
 	var settings corev1.ConfigMap
 	if _, err := hub.find(ctx, v1alpha1.HubNamespace, settingsConfigMap, &settings); err != nil {
 		return nil, fmt.Errorf("read the gateway's address: %w", err)
@@ -126,12 +117,12 @@ func beginJoin(ctx context.Context, hubConfig *rest.Config, options JoinOptions)
 		return nil, errors.New("the hub does not know where agents can reach it; run 'pennant install --gateway-address HOST:PORT'")
 	}
 
-	j := &joining{JoinOptions: options, hub: hub}
+	j := &joining{JoinOptions: options, hub: hub, keys: keys}
 	if j.identities, err = hub.identities(ctx); err != nil {
 		return nil, err
 	}
-	j.token, j.invitation, err = keys.Invite(j.Name, gateway, time.Now().Add(identity.DefaultTokenTTL), j.Replace)
-	return j, err
+	j.token, j.invitation = keys.Invite(j.Name, gateway, time.Now().Add(identity.DefaultTokenTTL), j.Replace)
+	return j, nil
 }
 
 // pinned returns the identity that holds the name, if any.

@@ -40,7 +40,12 @@ func readSpoke(ctx context.Context, spoke cluster) (state spokeState, err error)
 	if _, err := spoke.find(ctx, v1alpha1.AgentNamespace, identity.JoinSecret, &secret); err != nil {
 		return state, fmt.Errorf("look for an earlier join token: %w", err)
 	}
+	var trust corev1.Secret
+	if _, err := spoke.find(ctx, v1alpha1.AgentNamespace, identity.TrustSecret, &trust); err != nil {
+		return state, fmt.Errorf("look for the keys that the agent trusts: %w", err)
+	}
 	if token, err := identity.ParseToken(secret.Data[identity.JoinSecretKey]); err == nil {
+		token = token.Resume(trust.Data)
 		state.token = &token
 	}
 	return state, nil
@@ -61,8 +66,8 @@ func (j *joining) checkSpoke(spoke spokeState) error {
 	case pinned != nil && !spoke.hasKeys:
 		return fmt.Errorf("%s has lost the keys that it joined with (Secret %s/%s); add --replace to admit new ones",
 			j.Name, v1alpha1.AgentNamespace, identity.AgentKeysSecret)
-	case spoke.token != nil && spoke.token.CA != j.token.CA:
-		return fmt.Errorf("this cluster trusts another hub, at %s; add --replace to move it to this one", spoke.token.Gateway)
+	case spoke.token != nil && !j.keys.Continues(*spoke.token):
+		return fmt.Errorf("this cluster trusts another hub, or later keys than this one has, at %s; add --replace to move it to this one", spoke.token.Gateway)
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ func (x BundleReport_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BundleReport_State.Descriptor instead.
 func (BundleReport_State) EnumDescriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{6, 0}
+	return file_gateway_proto_rawDescGZIP(), []int{8, 0}
 }
 
 type EnrollRequest struct {
@@ -92,6 +92,9 @@ type EnrollRequest struct {
 	TokenSecret string                 `protobuf:"bytes,1,opt,name=token_secret,json=tokenSecret,proto3" json:"token_secret,omitempty"`
 	// The age recipient to which this cluster's Secrets are encrypted.
 	EncryptionKey string `protobuf:"bytes,2,opt,name=encryption_key,json=encryptionKey,proto3" json:"encryption_key,omitempty"`
+	// Links in which each of the agent's earlier keys vouches for the next. If they
+	// lead from the pinned key to the caller's, that one is pinned instead.
+	Succession    [][]byte `protobuf:"bytes,3,rep,name=succession,proto3" json:"succession,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -140,6 +143,13 @@ func (x *EnrollRequest) GetEncryptionKey() string {
 	return ""
 }
 
+func (x *EnrollRequest) GetSuccession() [][]byte {
+	if x != nil {
+		return x.Succession
+	}
+	return nil
+}
+
 type EnrollResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -176,18 +186,109 @@ func (*EnrollResponse) Descriptor() ([]byte, []int) {
 	return file_gateway_proto_rawDescGZIP(), []int{1}
 }
 
+type RotationsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The generation that the agent trusts.
+	After         int64 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotationsRequest) Reset() {
+	*x = RotationsRequest{}
+	mi := &file_gateway_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotationsRequest) ProtoMessage() {}
+
+func (x *RotationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_gateway_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotationsRequest.ProtoReflect.Descriptor instead.
+func (*RotationsRequest) Descriptor() ([]byte, []int) {
+	return file_gateway_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RotationsRequest) GetAfter() int64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+type RotationsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rotations     [][]byte               `protobuf:"bytes,1,rep,name=rotations,proto3" json:"rotations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotationsResponse) Reset() {
+	*x = RotationsResponse{}
+	mi := &file_gateway_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotationsResponse) ProtoMessage() {}
+
+func (x *RotationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_gateway_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotationsResponse.ProtoReflect.Descriptor instead.
+func (*RotationsResponse) Descriptor() ([]byte, []int) {
+	return file_gateway_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RotationsResponse) GetRotations() [][]byte {
+	if x != nil {
+		return x.Rotations
+	}
+	return nil
+}
+
 // DesiredState is every bundle of the cluster. One that is absent means
 // nothing: only a signed withdrawal removes anything.
 type DesiredState struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Bundles       []*Bundle              `protobuf:"bytes,1,rep,name=bundles,proto3" json:"bundles,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Bundles []*Bundle              `protobuf:"bytes,1,rep,name=bundles,proto3" json:"bundles,omitempty"`
+	// The generation of the hub's keys. No bundle above is signed by a later one.
+	KeyGeneration int64 `protobuf:"varint,2,opt,name=key_generation,json=keyGeneration,proto3" json:"key_generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DesiredState) Reset() {
 	*x = DesiredState{}
-	mi := &file_gateway_proto_msgTypes[2]
+	mi := &file_gateway_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -199,7 +300,7 @@ func (x *DesiredState) String() string {
 func (*DesiredState) ProtoMessage() {}
 
 func (x *DesiredState) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[2]
+	mi := &file_gateway_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -212,7 +313,7 @@ func (x *DesiredState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DesiredState.ProtoReflect.Descriptor instead.
 func (*DesiredState) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{2}
+	return file_gateway_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *DesiredState) GetBundles() []*Bundle {
@@ -220,6 +321,13 @@ func (x *DesiredState) GetBundles() []*Bundle {
 		return x.Bundles
 	}
 	return nil
+}
+
+func (x *DesiredState) GetKeyGeneration() int64 {
+	if x != nil {
+		return x.KeyGeneration
+	}
+	return 0
 }
 
 // Bundle is an envelope and its address. The address is not trusted.
@@ -234,7 +342,7 @@ type Bundle struct {
 
 func (x *Bundle) Reset() {
 	*x = Bundle{}
-	mi := &file_gateway_proto_msgTypes[3]
+	mi := &file_gateway_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -246,7 +354,7 @@ func (x *Bundle) String() string {
 func (*Bundle) ProtoMessage() {}
 
 func (x *Bundle) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[3]
+	mi := &file_gateway_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -259,7 +367,7 @@ func (x *Bundle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bundle.ProtoReflect.Descriptor instead.
 func (*Bundle) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{3}
+	return file_gateway_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Bundle) GetNamespace() string {
@@ -294,7 +402,7 @@ type AgentReport struct {
 
 func (x *AgentReport) Reset() {
 	*x = AgentReport{}
-	mi := &file_gateway_proto_msgTypes[4]
+	mi := &file_gateway_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -306,7 +414,7 @@ func (x *AgentReport) String() string {
 func (*AgentReport) ProtoMessage() {}
 
 func (x *AgentReport) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[4]
+	mi := &file_gateway_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -319,7 +427,7 @@ func (x *AgentReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentReport.ProtoReflect.Descriptor instead.
 func (*AgentReport) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{4}
+	return file_gateway_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AgentReport) GetProperties() *ClusterProperties {
@@ -350,7 +458,7 @@ type ClusterProperties struct {
 
 func (x *ClusterProperties) Reset() {
 	*x = ClusterProperties{}
-	mi := &file_gateway_proto_msgTypes[5]
+	mi := &file_gateway_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -362,7 +470,7 @@ func (x *ClusterProperties) String() string {
 func (*ClusterProperties) ProtoMessage() {}
 
 func (x *ClusterProperties) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[5]
+	mi := &file_gateway_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -375,7 +483,7 @@ func (x *ClusterProperties) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterProperties.ProtoReflect.Descriptor instead.
 func (*ClusterProperties) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{5}
+	return file_gateway_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ClusterProperties) GetKubernetesVersion() string {
@@ -435,7 +543,7 @@ type BundleReport struct {
 
 func (x *BundleReport) Reset() {
 	*x = BundleReport{}
-	mi := &file_gateway_proto_msgTypes[6]
+	mi := &file_gateway_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +555,7 @@ func (x *BundleReport) String() string {
 func (*BundleReport) ProtoMessage() {}
 
 func (x *BundleReport) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[6]
+	mi := &file_gateway_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +568,7 @@ func (x *BundleReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleReport.ProtoReflect.Descriptor instead.
 func (*BundleReport) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{6}
+	return file_gateway_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BundleReport) GetNamespace() string {
@@ -553,7 +661,7 @@ type ObjectCounts struct {
 
 func (x *ObjectCounts) Reset() {
 	*x = ObjectCounts{}
-	mi := &file_gateway_proto_msgTypes[7]
+	mi := &file_gateway_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +673,7 @@ func (x *ObjectCounts) String() string {
 func (*ObjectCounts) ProtoMessage() {}
 
 func (x *ObjectCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[7]
+	mi := &file_gateway_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +686,7 @@ func (x *ObjectCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectCounts.ProtoReflect.Descriptor instead.
 func (*ObjectCounts) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{7}
+	return file_gateway_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ObjectCounts) GetTotal() int32 {
@@ -625,7 +733,7 @@ type FetchLayerRequest struct {
 
 func (x *FetchLayerRequest) Reset() {
 	*x = FetchLayerRequest{}
-	mi := &file_gateway_proto_msgTypes[8]
+	mi := &file_gateway_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +745,7 @@ func (x *FetchLayerRequest) String() string {
 func (*FetchLayerRequest) ProtoMessage() {}
 
 func (x *FetchLayerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[8]
+	mi := &file_gateway_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +758,7 @@ func (x *FetchLayerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchLayerRequest.ProtoReflect.Descriptor instead.
 func (*FetchLayerRequest) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{8}
+	return file_gateway_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FetchLayerRequest) GetDigest() string {
@@ -669,7 +777,7 @@ type LayerChunk struct {
 
 func (x *LayerChunk) Reset() {
 	*x = LayerChunk{}
-	mi := &file_gateway_proto_msgTypes[9]
+	mi := &file_gateway_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +789,7 @@ func (x *LayerChunk) String() string {
 func (*LayerChunk) ProtoMessage() {}
 
 func (x *LayerChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[9]
+	mi := &file_gateway_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +802,7 @@ func (x *LayerChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayerChunk.ProtoReflect.Descriptor instead.
 func (*LayerChunk) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{9}
+	return file_gateway_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LayerChunk) GetData() []byte {
@@ -714,7 +822,7 @@ type ProjectionSet struct {
 
 func (x *ProjectionSet) Reset() {
 	*x = ProjectionSet{}
-	mi := &file_gateway_proto_msgTypes[10]
+	mi := &file_gateway_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +834,7 @@ func (x *ProjectionSet) String() string {
 func (*ProjectionSet) ProtoMessage() {}
 
 func (x *ProjectionSet) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[10]
+	mi := &file_gateway_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +847,7 @@ func (x *ProjectionSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectionSet.ProtoReflect.Descriptor instead.
 func (*ProjectionSet) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{10}
+	return file_gateway_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ProjectionSet) GetProjections() []*Projection {
@@ -767,7 +875,7 @@ type Projection struct {
 
 func (x *Projection) Reset() {
 	*x = Projection{}
-	mi := &file_gateway_proto_msgTypes[11]
+	mi := &file_gateway_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +887,7 @@ func (x *Projection) String() string {
 func (*Projection) ProtoMessage() {}
 
 func (x *Projection) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[11]
+	mi := &file_gateway_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +900,7 @@ func (x *Projection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Projection.ProtoReflect.Descriptor instead.
 func (*Projection) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{11}
+	return file_gateway_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Projection) GetNamespace() string {
@@ -861,7 +969,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_gateway_proto_msgTypes[12]
+	mi := &file_gateway_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -873,7 +981,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[12]
+	mi := &file_gateway_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -886,7 +994,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{12}
+	return file_gateway_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Resource) GetApiVersion() string {
@@ -954,7 +1062,7 @@ type Reading struct {
 
 func (x *Reading) Reset() {
 	*x = Reading{}
-	mi := &file_gateway_proto_msgTypes[13]
+	mi := &file_gateway_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1074,7 @@ func (x *Reading) String() string {
 func (*Reading) ProtoMessage() {}
 
 func (x *Reading) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[13]
+	mi := &file_gateway_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +1087,7 @@ func (x *Reading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reading.ProtoReflect.Descriptor instead.
 func (*Reading) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{13}
+	return file_gateway_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Reading) GetFields() map[string]string {
@@ -1021,7 +1129,7 @@ type HealthRules struct {
 
 func (x *HealthRules) Reset() {
 	*x = HealthRules{}
-	mi := &file_gateway_proto_msgTypes[14]
+	mi := &file_gateway_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1141,7 @@ func (x *HealthRules) String() string {
 func (*HealthRules) ProtoMessage() {}
 
 func (x *HealthRules) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[14]
+	mi := &file_gateway_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1154,7 @@ func (x *HealthRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthRules.ProtoReflect.Descriptor instead.
 func (*HealthRules) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{14}
+	return file_gateway_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *HealthRules) GetCurrent() string {
@@ -1093,7 +1201,7 @@ type ProjectionReport struct {
 
 func (x *ProjectionReport) Reset() {
 	*x = ProjectionReport{}
-	mi := &file_gateway_proto_msgTypes[15]
+	mi := &file_gateway_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1213,7 @@ func (x *ProjectionReport) String() string {
 func (*ProjectionReport) ProtoMessage() {}
 
 func (x *ProjectionReport) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[15]
+	mi := &file_gateway_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1226,7 @@ func (x *ProjectionReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectionReport.ProtoReflect.Descriptor instead.
 func (*ProjectionReport) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{15}
+	return file_gateway_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ProjectionReport) GetNamespace() string {
@@ -1189,7 +1297,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_gateway_proto_msgTypes[16]
+	mi := &file_gateway_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1201,7 +1309,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[16]
+	mi := &file_gateway_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1214,7 +1322,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{16}
+	return file_gateway_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Result) GetState() *ObjectState {
@@ -1243,7 +1351,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_gateway_proto_msgTypes[17]
+	mi := &file_gateway_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1255,7 +1363,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[17]
+	mi := &file_gateway_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1268,7 +1376,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{17}
+	return file_gateway_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ObjectRef) GetApiVersion() string {
@@ -1327,7 +1435,7 @@ type ObjectState struct {
 
 func (x *ObjectState) Reset() {
 	*x = ObjectState{}
-	mi := &file_gateway_proto_msgTypes[18]
+	mi := &file_gateway_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1339,7 +1447,7 @@ func (x *ObjectState) String() string {
 func (*ObjectState) ProtoMessage() {}
 
 func (x *ObjectState) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[18]
+	mi := &file_gateway_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1352,7 +1460,7 @@ func (x *ObjectState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectState.ProtoReflect.Descriptor instead.
 func (*ObjectState) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{18}
+	return file_gateway_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ObjectState) GetObject() *ObjectRef {
@@ -1461,7 +1569,7 @@ type Content struct {
 
 func (x *Content) Reset() {
 	*x = Content{}
-	mi := &file_gateway_proto_msgTypes[19]
+	mi := &file_gateway_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1581,7 @@ func (x *Content) String() string {
 func (*Content) ProtoMessage() {}
 
 func (x *Content) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[19]
+	mi := &file_gateway_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1594,7 @@ func (x *Content) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Content.ProtoReflect.Descriptor instead.
 func (*Content) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{19}
+	return file_gateway_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Content) GetBody() []byte {
@@ -1526,7 +1634,7 @@ type KindState struct {
 
 func (x *KindState) Reset() {
 	*x = KindState{}
-	mi := &file_gateway_proto_msgTypes[20]
+	mi := &file_gateway_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +1646,7 @@ func (x *KindState) String() string {
 func (*KindState) ProtoMessage() {}
 
 func (x *KindState) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[20]
+	mi := &file_gateway_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +1659,7 @@ func (x *KindState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindState.ProtoReflect.Descriptor instead.
 func (*KindState) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{20}
+	return file_gateway_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *KindState) GetApiVersion() string {
@@ -1586,13 +1694,21 @@ var File_gateway_proto protoreflect.FileDescriptor
 
 const file_gateway_proto_rawDesc = "" +
 	"\n" +
-	"\rgateway.proto\x12\x12pennant.gateway.v1\"Y\n" +
+	"\rgateway.proto\x12\x12pennant.gateway.v1\"y\n" +
 	"\rEnrollRequest\x12!\n" +
 	"\ftoken_secret\x18\x01 \x01(\tR\vtokenSecret\x12%\n" +
-	"\x0eencryption_key\x18\x02 \x01(\tR\rencryptionKey\"\x10\n" +
-	"\x0eEnrollResponse\"D\n" +
+	"\x0eencryption_key\x18\x02 \x01(\tR\rencryptionKey\x12\x1e\n" +
+	"\n" +
+	"succession\x18\x03 \x03(\fR\n" +
+	"succession\"\x10\n" +
+	"\x0eEnrollResponse\"(\n" +
+	"\x10RotationsRequest\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x03R\x05after\"1\n" +
+	"\x11RotationsResponse\x12\x1c\n" +
+	"\trotations\x18\x01 \x03(\fR\trotations\"k\n" +
 	"\fDesiredState\x124\n" +
-	"\abundles\x18\x01 \x03(\v2\x1a.pennant.gateway.v1.BundleR\abundles\"`\n" +
+	"\abundles\x18\x01 \x03(\v2\x1a.pennant.gateway.v1.BundleR\abundles\x12%\n" +
+	"\x0ekey_generation\x18\x02 \x01(\x03R\rkeyGeneration\"`\n" +
 	"\x06Bundle\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1c\n" +
 	"\tplacement\x18\x02 \x01(\tR\tplacement\x12\x1a\n" +
@@ -1721,9 +1837,10 @@ const file_gateway_proto_rawDesc = "" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
 	"\aproblem\x18\x03 \x01(\tR\aproblem\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage2\xdb\x02\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage2\xb5\x03\n" +
 	"\aGateway\x12O\n" +
-	"\x06Enroll\x12!.pennant.gateway.v1.EnrollRequest\x1a\".pennant.gateway.v1.EnrollResponse\x12P\n" +
+	"\x06Enroll\x12!.pennant.gateway.v1.EnrollRequest\x1a\".pennant.gateway.v1.EnrollResponse\x12X\n" +
+	"\tRotations\x12$.pennant.gateway.v1.RotationsRequest\x1a%.pennant.gateway.v1.RotationsResponse\x12P\n" +
 	"\aDeliver\x12\x1f.pennant.gateway.v1.AgentReport\x1a .pennant.gateway.v1.DesiredState(\x010\x01\x12U\n" +
 	"\n" +
 	"FetchLayer\x12%.pennant.gateway.v1.FetchLayerRequest\x1a\x1e.pennant.gateway.v1.LayerChunk0\x01\x12V\n" +
@@ -1742,64 +1859,68 @@ func file_gateway_proto_rawDescGZIP() []byte {
 }
 
 var file_gateway_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_gateway_proto_goTypes = []any{
 	(BundleReport_State)(0),   // 0: pennant.gateway.v1.BundleReport.State
 	(*EnrollRequest)(nil),     // 1: pennant.gateway.v1.EnrollRequest
 	(*EnrollResponse)(nil),    // 2: pennant.gateway.v1.EnrollResponse
-	(*DesiredState)(nil),      // 3: pennant.gateway.v1.DesiredState
-	(*Bundle)(nil),            // 4: pennant.gateway.v1.Bundle
-	(*AgentReport)(nil),       // 5: pennant.gateway.v1.AgentReport
-	(*ClusterProperties)(nil), // 6: pennant.gateway.v1.ClusterProperties
-	(*BundleReport)(nil),      // 7: pennant.gateway.v1.BundleReport
-	(*ObjectCounts)(nil),      // 8: pennant.gateway.v1.ObjectCounts
-	(*FetchLayerRequest)(nil), // 9: pennant.gateway.v1.FetchLayerRequest
-	(*LayerChunk)(nil),        // 10: pennant.gateway.v1.LayerChunk
-	(*ProjectionSet)(nil),     // 11: pennant.gateway.v1.ProjectionSet
-	(*Projection)(nil),        // 12: pennant.gateway.v1.Projection
-	(*Resource)(nil),          // 13: pennant.gateway.v1.Resource
-	(*Reading)(nil),           // 14: pennant.gateway.v1.Reading
-	(*HealthRules)(nil),       // 15: pennant.gateway.v1.HealthRules
-	(*ProjectionReport)(nil),  // 16: pennant.gateway.v1.ProjectionReport
-	(*Result)(nil),            // 17: pennant.gateway.v1.Result
-	(*ObjectRef)(nil),         // 18: pennant.gateway.v1.ObjectRef
-	(*ObjectState)(nil),       // 19: pennant.gateway.v1.ObjectState
-	(*Content)(nil),           // 20: pennant.gateway.v1.Content
-	(*KindState)(nil),         // 21: pennant.gateway.v1.KindState
-	nil,                       // 22: pennant.gateway.v1.Reading.FieldsEntry
-	nil,                       // 23: pennant.gateway.v1.Content.LabelsEntry
+	(*RotationsRequest)(nil),  // 3: pennant.gateway.v1.RotationsRequest
+	(*RotationsResponse)(nil), // 4: pennant.gateway.v1.RotationsResponse
+	(*DesiredState)(nil),      // 5: pennant.gateway.v1.DesiredState
+	(*Bundle)(nil),            // 6: pennant.gateway.v1.Bundle
+	(*AgentReport)(nil),       // 7: pennant.gateway.v1.AgentReport
+	(*ClusterProperties)(nil), // 8: pennant.gateway.v1.ClusterProperties
+	(*BundleReport)(nil),      // 9: pennant.gateway.v1.BundleReport
+	(*ObjectCounts)(nil),      // 10: pennant.gateway.v1.ObjectCounts
+	(*FetchLayerRequest)(nil), // 11: pennant.gateway.v1.FetchLayerRequest
+	(*LayerChunk)(nil),        // 12: pennant.gateway.v1.LayerChunk
+	(*ProjectionSet)(nil),     // 13: pennant.gateway.v1.ProjectionSet
+	(*Projection)(nil),        // 14: pennant.gateway.v1.Projection
+	(*Resource)(nil),          // 15: pennant.gateway.v1.Resource
+	(*Reading)(nil),           // 16: pennant.gateway.v1.Reading
+	(*HealthRules)(nil),       // 17: pennant.gateway.v1.HealthRules
+	(*ProjectionReport)(nil),  // 18: pennant.gateway.v1.ProjectionReport
+	(*Result)(nil),            // 19: pennant.gateway.v1.Result
+	(*ObjectRef)(nil),         // 20: pennant.gateway.v1.ObjectRef
+	(*ObjectState)(nil),       // 21: pennant.gateway.v1.ObjectState
+	(*Content)(nil),           // 22: pennant.gateway.v1.Content
+	(*KindState)(nil),         // 23: pennant.gateway.v1.KindState
+	nil,                       // 24: pennant.gateway.v1.Reading.FieldsEntry
+	nil,                       // 25: pennant.gateway.v1.Content.LabelsEntry
 }
 var file_gateway_proto_depIdxs = []int32{
-	4,  // 0: pennant.gateway.v1.DesiredState.bundles:type_name -> pennant.gateway.v1.Bundle
-	6,  // 1: pennant.gateway.v1.AgentReport.properties:type_name -> pennant.gateway.v1.ClusterProperties
-	7,  // 2: pennant.gateway.v1.AgentReport.bundles:type_name -> pennant.gateway.v1.BundleReport
+	6,  // 0: pennant.gateway.v1.DesiredState.bundles:type_name -> pennant.gateway.v1.Bundle
+	8,  // 1: pennant.gateway.v1.AgentReport.properties:type_name -> pennant.gateway.v1.ClusterProperties
+	9,  // 2: pennant.gateway.v1.AgentReport.bundles:type_name -> pennant.gateway.v1.BundleReport
 	0,  // 3: pennant.gateway.v1.BundleReport.state:type_name -> pennant.gateway.v1.BundleReport.State
-	8,  // 4: pennant.gateway.v1.BundleReport.objects:type_name -> pennant.gateway.v1.ObjectCounts
-	12, // 5: pennant.gateway.v1.ProjectionSet.projections:type_name -> pennant.gateway.v1.Projection
-	13, // 6: pennant.gateway.v1.Projection.resources:type_name -> pennant.gateway.v1.Resource
-	13, // 7: pennant.gateway.v1.Resource.owned:type_name -> pennant.gateway.v1.Resource
-	14, // 8: pennant.gateway.v1.Resource.reading:type_name -> pennant.gateway.v1.Reading
-	22, // 9: pennant.gateway.v1.Reading.fields:type_name -> pennant.gateway.v1.Reading.FieldsEntry
-	15, // 10: pennant.gateway.v1.Reading.health:type_name -> pennant.gateway.v1.HealthRules
-	19, // 11: pennant.gateway.v1.ProjectionReport.changed:type_name -> pennant.gateway.v1.ObjectState
-	18, // 12: pennant.gateway.v1.ProjectionReport.removed:type_name -> pennant.gateway.v1.ObjectRef
-	21, // 13: pennant.gateway.v1.ProjectionReport.kinds:type_name -> pennant.gateway.v1.KindState
-	17, // 14: pennant.gateway.v1.ProjectionReport.results:type_name -> pennant.gateway.v1.Result
-	19, // 15: pennant.gateway.v1.Result.state:type_name -> pennant.gateway.v1.ObjectState
-	18, // 16: pennant.gateway.v1.ObjectState.object:type_name -> pennant.gateway.v1.ObjectRef
-	18, // 17: pennant.gateway.v1.ObjectState.owner:type_name -> pennant.gateway.v1.ObjectRef
-	20, // 18: pennant.gateway.v1.ObjectState.content:type_name -> pennant.gateway.v1.Content
-	23, // 19: pennant.gateway.v1.Content.labels:type_name -> pennant.gateway.v1.Content.LabelsEntry
+	10, // 4: pennant.gateway.v1.BundleReport.objects:type_name -> pennant.gateway.v1.ObjectCounts
+	14, // 5: pennant.gateway.v1.ProjectionSet.projections:type_name -> pennant.gateway.v1.Projection
+	15, // 6: pennant.gateway.v1.Projection.resources:type_name -> pennant.gateway.v1.Resource
+	15, // 7: pennant.gateway.v1.Resource.owned:type_name -> pennant.gateway.v1.Resource
+	16, // 8: pennant.gateway.v1.Resource.reading:type_name -> pennant.gateway.v1.Reading
+	24, // 9: pennant.gateway.v1.Reading.fields:type_name -> pennant.gateway.v1.Reading.FieldsEntry
+	17, // 10: pennant.gateway.v1.Reading.health:type_name -> pennant.gateway.v1.HealthRules
+	21, // 11: pennant.gateway.v1.ProjectionReport.changed:type_name -> pennant.gateway.v1.ObjectState
+	20, // 12: pennant.gateway.v1.ProjectionReport.removed:type_name -> pennant.gateway.v1.ObjectRef
+	23, // 13: pennant.gateway.v1.ProjectionReport.kinds:type_name -> pennant.gateway.v1.KindState
+	19, // 14: pennant.gateway.v1.ProjectionReport.results:type_name -> pennant.gateway.v1.Result
+	21, // 15: pennant.gateway.v1.Result.state:type_name -> pennant.gateway.v1.ObjectState
+	20, // 16: pennant.gateway.v1.ObjectState.object:type_name -> pennant.gateway.v1.ObjectRef
+	20, // 17: pennant.gateway.v1.ObjectState.owner:type_name -> pennant.gateway.v1.ObjectRef
+	22, // 18: pennant.gateway.v1.ObjectState.content:type_name -> pennant.gateway.v1.Content
+	25, // 19: pennant.gateway.v1.Content.labels:type_name -> pennant.gateway.v1.Content.LabelsEntry
 	1,  // 20: pennant.gateway.v1.Gateway.Enroll:input_type -> pennant.gateway.v1.EnrollRequest
-	5,  // 21: pennant.gateway.v1.Gateway.Deliver:input_type -> pennant.gateway.v1.AgentReport
-	9,  // 22: pennant.gateway.v1.Gateway.FetchLayer:input_type -> pennant.gateway.v1.FetchLayerRequest
-	16, // 23: pennant.gateway.v1.Gateway.Project:input_type -> pennant.gateway.v1.ProjectionReport
-	2,  // 24: pennant.gateway.v1.Gateway.Enroll:output_type -> pennant.gateway.v1.EnrollResponse
-	3,  // 25: pennant.gateway.v1.Gateway.Deliver:output_type -> pennant.gateway.v1.DesiredState
-	10, // 26: pennant.gateway.v1.Gateway.FetchLayer:output_type -> pennant.gateway.v1.LayerChunk
-	11, // 27: pennant.gateway.v1.Gateway.Project:output_type -> pennant.gateway.v1.ProjectionSet
-	24, // [24:28] is the sub-list for method output_type
-	20, // [20:24] is the sub-list for method input_type
+	3,  // 21: pennant.gateway.v1.Gateway.Rotations:input_type -> pennant.gateway.v1.RotationsRequest
+	7,  // 22: pennant.gateway.v1.Gateway.Deliver:input_type -> pennant.gateway.v1.AgentReport
+	11, // 23: pennant.gateway.v1.Gateway.FetchLayer:input_type -> pennant.gateway.v1.FetchLayerRequest
+	18, // 24: pennant.gateway.v1.Gateway.Project:input_type -> pennant.gateway.v1.ProjectionReport
+	2,  // 25: pennant.gateway.v1.Gateway.Enroll:output_type -> pennant.gateway.v1.EnrollResponse
+	4,  // 26: pennant.gateway.v1.Gateway.Rotations:output_type -> pennant.gateway.v1.RotationsResponse
+	5,  // 27: pennant.gateway.v1.Gateway.Deliver:output_type -> pennant.gateway.v1.DesiredState
+	12, // 28: pennant.gateway.v1.Gateway.FetchLayer:output_type -> pennant.gateway.v1.LayerChunk
+	13, // 29: pennant.gateway.v1.Gateway.Project:output_type -> pennant.gateway.v1.ProjectionSet
+	25, // [25:30] is the sub-list for method output_type
+	20, // [20:25] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
 	20, // [20:20] is the sub-list for extension extendee
 	0,  // [0:20] is the sub-list for field type_name
@@ -1816,7 +1937,7 @@ func file_gateway_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gateway_proto_rawDesc), len(file_gateway_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Gateway_Enroll_FullMethodName     = "/pennant.gateway.v1.Gateway/Enroll"
+	Gateway_Rotations_FullMethodName  = "/pennant.gateway.v1.Gateway/Rotations"
 	Gateway_Deliver_FullMethodName    = "/pennant.gateway.v1.Gateway/Deliver"
 	Gateway_FetchLayer_FullMethodName = "/pennant.gateway.v1.Gateway/FetchLayer"
 	Gateway_Project_FullMethodName    = "/pennant.gateway.v1.Gateway/Project"
@@ -38,6 +39,9 @@ type GatewayClient interface {
 	// Enroll trades a join token for a SpokeIdentity that pins the caller's key.
 	// It succeeds without a valid token if that key is pinned already.
 	Enroll(ctx context.Context, in *EnrollRequest, opts ...grpc.CallOption) (*EnrollResponse, error)
+	// Rotations sends the signed chain from an earlier generation of the hub's
+	// keys to the current one.
+	Rotations(ctx context.Context, in *RotationsRequest, opts ...grpc.CallOption) (*RotationsResponse, error)
 	// Deliver sends the cluster's bundles, and takes reports on them. While it is
 	// open the cluster is Connected.
 	Deliver(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AgentReport, DesiredState], error)
@@ -60,6 +64,16 @@ func (c *gatewayClient) Enroll(ctx context.Context, in *EnrollRequest, opts ...g
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(EnrollResponse)
 	err := c.cc.Invoke(ctx, Gateway_Enroll_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gatewayClient) Rotations(ctx context.Context, in *RotationsRequest, opts ...grpc.CallOption) (*RotationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RotationsResponse)
+	err := c.cc.Invoke(ctx, Gateway_Rotations_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +135,9 @@ type GatewayServer interface {
 	// Enroll trades a join token for a SpokeIdentity that pins the caller's key.
 	// It succeeds without a valid token if that key is pinned already.
 	Enroll(context.Context, *EnrollRequest) (*EnrollResponse, error)
+	// Rotations sends the signed chain from an earlier generation of the hub's
+	// keys to the current one.
+	Rotations(context.Context, *RotationsRequest) (*RotationsResponse, error)
 	// Deliver sends the cluster's bundles, and takes reports on them. While it is
 	// open the cluster is Connected.
 	Deliver(grpc.BidiStreamingServer[AgentReport, DesiredState]) error
@@ -141,6 +158,9 @@ type UnimplementedGatewayServer struct{}
 
 func (UnimplementedGatewayServer) Enroll(context.Context, *EnrollRequest) (*EnrollResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Enroll not implemented")
+}
+func (UnimplementedGatewayServer) Rotations(context.Context, *RotationsRequest) (*RotationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Rotations not implemented")
 }
 func (UnimplementedGatewayServer) Deliver(grpc.BidiStreamingServer[AgentReport, DesiredState]) error {
 	return status.Error(codes.Unimplemented, "method Deliver not implemented")
@@ -190,6 +210,24 @@ func _Gateway_Enroll_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Gateway_Rotations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RotationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GatewayServer).Rotations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Gateway_Rotations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GatewayServer).Rotations(ctx, req.(*RotationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Gateway_Deliver_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(GatewayServer).Deliver(&grpc.GenericServerStream[AgentReport, DesiredState]{ServerStream: stream})
 }
@@ -225,6 +263,10 @@ var Gateway_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Enroll",
 			Handler:    _Gateway_Enroll_Handler,
+		},
+		{
+			MethodName: "Rotations",
+			Handler:    _Gateway_Rotations_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

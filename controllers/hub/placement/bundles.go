@@ -86,7 +86,7 @@ func (p *pass) restore(d *draft, keys v1alpha1.SpokeIdentitySpec) error {
 	if err != nil {
 		return err
 	}
-	if healthy.Action != bundle.Apply || !addressedTo(healthy, keys) {
+	if healthy.Action != bundle.Apply || !readableBy(healthy, keys) {
 		return publish.ErrLost
 	}
 	healthy.Sequence, healthy.History, healthy.Handovers = d.Sequence, d.History, d.Handovers

@@ -3,6 +3,7 @@ package placement
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -102,4 +103,12 @@ func (e *evaluation) describeBundle(name string) *rollout.Issued {
 
 func addressedTo(statement bundle.Statement, keys v1alpha1.SpokeIdentitySpec) bool {
 	return statement.Cluster.UID == keys.ClusterUID && statement.History.EncryptedTo == publish.KeyID(statement.Layers, keys)
+}
+
+// readableBy also counts the keys that the agent has rotated away from.
+func readableBy(statement bundle.Statement, keys v1alpha1.SpokeIdentitySpec) bool {
+	return addressedTo(statement, keys) || slices.ContainsFunc(keys.RetiredEncryptionKeys, func(retired string) bool {
+		keys.EncryptionKey = retired
+		return addressedTo(statement, keys)
+	})
 }

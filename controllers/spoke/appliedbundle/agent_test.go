@@ -42,6 +42,7 @@ type agent struct {
 	ns         string
 	signer     *bundle.Signer
 	verifier   *bundle.Verifier
+	retired    *bundle.Verifier
 	key        *age.X25519Identity
 	controller *appliedbundle.Controller
 	stop       func()
@@ -118,7 +119,7 @@ func (a *agent) start() {
 	})
 	a.locked(func() { a.reports = nil })
 	controller := must(appliedbundle.New(appliedbundle.Options{
-		Config: config, Kinds: must(kinds.NewResolver(config)), Cluster: thisCluster, Verifier: a.verifier, Key: a.key, Layers: a,
+		Config: config, Kinds: must(kinds.NewResolver(config)), Cluster: thisCluster, Verifier: a.verifier, Retired: a.retired, Key: a.key, Layers: a,
 		Report: func(r *wire.BundleReport) { a.locked(func() { a.reports = append(a.reports, r) }) },
 		Log:    funcr.New(func(_, line string) { a.locked(func() { a.logs.WriteString(line + "\n") }) }, funcr.Options{Verbosity: 1}),
 	}))

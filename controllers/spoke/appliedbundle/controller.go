@@ -17,7 +17,7 @@ import (
 	"pennant.dev/pennant/internal/wire"
 )
 
-// Options configure a Controller. All but Log are required.
+// Options configure a Controller. All but Retired and Log are required.
 type Options struct {
 	// Config reaches the spoke. Its rate limit is not used.
 	Config *rest.Config
@@ -25,6 +25,9 @@ type Options struct {
 	// Cluster is the address that a bundle must have been signed for.
 	Cluster  bundle.Cluster
 	Verifier *bundle.Verifier
+	// Retired, if set, trusts the hub's earlier keys. It opens only a statement
+	// that has been accepted already.
+	Retired *bundle.Verifier
 	// Key decrypts Secrets, and keys their content hashes.
 	Key    age.Identity
 	Layers bundle.LayerSource

@@ -35,7 +35,7 @@ func (p *placement) revive(ctx context.Context) error {
 		return nil
 	}
 	p.kept.chunks = max(p.kept.chunks, min(chunksOf(accepted.statement), maxChunks))
-	statement, err := p.options.Verifier.Open(accepted.envelope)
+	statement, err := p.open(accepted.envelope)
 	if err == nil {
 		err = statement.CheckAddress(p.options.Cluster, p.address)
 	}

@@ -37,7 +37,7 @@ func (p *placement) receive(delivered delivery) {
 		return
 	}
 	p.offer = offer{delivery: delivered, digest: bundle.Digest([]byte(delivered.envelope))}
-	statement, err := p.options.Verifier.Open(delivered.envelope)
+	statement, err := p.open(delivered.envelope)
 	if err == nil {
 		err = statement.CheckAddress(p.options.Cluster, p.address)
 	}
@@ -48,6 +48,15 @@ func (p *placement) receive(delivered delivery) {
 	p.offer.statement = &statement
 }
 
+// open takes a retired key's word only for the statement that is accepted already.
+func (p *placement) open(envelope string) (bundle.Statement, error) {
+	statement, err := p.options.Verifier.Open(envelope)
+	if err != nil && p.options.Retired != nil && p.accepted != nil && bundle.SameStatement(p.accepted.envelope, envelope) {
+		return p.options.Retired.Open(envelope)
+	}
+	return statement, err
+}
+
 // admit checks the offer's sequence, and fetches its layers when that is due.
 func (p *placement) admit(ctx context.Context) {
 	o := &p.offer
@@ -55,7 +64,7 @@ func (p *placement) admit(ctx context.Context) {
 		return
 	}
 	var previous *apply.Content
-	known := p.accepted != nil && p.accepted.envelope == o.envelope
+	known := p.accepted != nil && bundle.SameStatement(p.accepted.envelope, o.envelope)
 	if p.accepted != nil {
 		previous = p.accepted.content
 		if err := o.statement.CheckNewer(p.accepted.statement.Sequence); err != nil && !known {
@@ -65,7 +74,8 @@ func (p *placement) admit(ctx context.Context) {
 	}
 	// Recalled content is not enough: it lacks objects that never reached the inventory.
 	if known && !previous.Recalled() {
-		o.release = p.accepted
+		// The signature may be new: the hub signs again when it rotates its key.
+		o.release = &release{envelope: o.envelope, statement: p.accepted.statement, content: previous}
 		p.announce(apply.Settled, nil)
 	}
 	if o.release != nil || time.Now().Before(o.retryAt) {

@@ -66,6 +66,16 @@ spec:
                 maxLength: 1024
                 minLength: 1
                 type: string
+              retiredEncryptionKeys:
+                description: |-
+                  RetiredEncryptionKeys are the agent's earlier age recipients, oldest first.
+                  Nothing new is encrypted to them, and the agent can still read what was.
+                items:
+                  maxLength: 4096
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - clusterUID
             - encryptionKey
