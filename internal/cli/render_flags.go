@@ -20,6 +20,7 @@ type previewFlags struct {
 	sources   []string
 	live      bool
 	hub       *hubFlags
+	assumed   capabilityFlags
 }
 
 func addPreviewFlags(cmd *cobra.Command) *previewFlags {
@@ -27,6 +28,7 @@ func addPreviewFlags(cmd *cobra.Command) *previewFlags {
 	cmd.Flags().StringVar(&f.fleetPath, "path", v1alpha1.DefaultFleetPath, "the Fleet's folder, from DIR")
 	cmd.Flags().StringArrayVar(&f.sources, "source", nil, "NAME=DIR: read the templates of the GitRepository NAME from a checkout; may be repeated")
 	cmd.Flags().BoolVar(&f.live, "live", false, "add what the hub knows: properties, clusters, sets and labels that are not in git, and who runs what")
+	f.assumed.add(cmd)
 	return f
 }
 
@@ -44,6 +46,9 @@ func (f *previewFlags) open(cmd *cobra.Command, args []string) (*preview.Reposit
 			return nil, nil, fmt.Errorf("--source %q: write NAME=DIR, with a GitRepository's name and the folder of its checkout", source)
 		}
 		options.Sources[name] = dir
+	}
+	if err := f.assumed.apply(&options); err != nil {
+		return nil, nil, err
 	}
 	if err := f.readHub(cmd, &options); err != nil {
 		return nil, nil, err

@@ -214,6 +214,7 @@ func TestBadChartsFailByName(t *testing.T) {
 		want   string
 	}{
 		{"", chart("\n{{ required \"set a host\" .Values.host }}"), "app/templates/all.yaml:2"},
+		{"", chart("", "app/values.yaml", "a:\n\tb: c"), "app/values.yaml:2: invalid YAML"},
 		{"", chart("a: *hunter2"), "app/templates/all.yaml: output:1: invalid YAML"},
 		{"", chart(configMap("a", "k: v"), "app/templates/b.yaml", configMap("a", "k: v")), "also defined at app/templates/all.yaml"},
 		{"values: {size: big}", chart("", "app/values.schema.json", `{"properties": {"size": {"type": "integer"}}}`), "/size"},

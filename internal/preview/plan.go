@@ -80,6 +80,7 @@ func (r *Result) plan(ctx context.Context, options PlanOptions) (err error) {
 		return &plan.FieldError{Field: "spec.dependsOn", Err: fmt.Errorf("goes in a circle: %s", strings.Join(cycle, " -> "))}
 	}
 	input := plan.Input{Placement: r.Placement, Clusters: r.fleet.clusterList(), Sets: maps.Clone(r.fleet.Sets)}
+	input.Assumed = r.fleet.repository.options.Assumed
 	if err := r.choose(input, options); err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type Options struct {
 	Sources map[string]string
 	// Hub is nil for a preview from the repository alone.
 	Hub *Hub
+	// Assumed is what charts see of clusters that have reported nothing.
+	Assumed renderer.Capabilities
 }
 
 // Repository reads the working tree and the commits of one repository, which share their builds.

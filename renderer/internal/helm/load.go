@@ -2,6 +2,7 @@ package helm
 
 import (
 	"bytes"
+	"path"
 	"slices"
 	"strings"
 
@@ -55,7 +56,11 @@ func (s Source) load() (loaded *chart.Chart, err error) {
 		for i, file := range s.Files {
 			files[i] = &archive.BufferedFile{Name: file.Name, Data: file.Data}
 		}
-		loaded, err = loader.LoadFiles(files)
+		if loaded, err = loader.LoadFiles(files); err != nil {
+			if located := s.checkValues(); located != nil {
+				return nil, located
+			}
+		}
 	}
 	if err != nil {
 		return nil, manifest.Place{File: s.Origin}.Errorf("helm: %s", text.Line(err.Error(), 600))
@@ -68,6 +73,16 @@ func (s Source) load() (loaded *chart.Chart, err error) {
 		loaded.AddDependency(child)
 	}
 	return loaded, nil
+}
+
+// checkValues finds the line and likely cause, which Helm's error lacks.
+func (s Source) checkValues() (err error) {
+	for _, file := range s.Files {
+		if file.Name == "values.yaml" {
+			_, err = manifest.Parse(path.Join(s.Origin, file.Name), file.Data)
+		}
+	}
+	return err
 }
 
 // sortDependencies undoes the random order in which Helm loads them.
