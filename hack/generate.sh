@@ -1,5 +1,5 @@
 #!/bin/sh
-# Writes the deep-copy code, the CRDs and the gateway's protobuf code. `make generate` puts the tools on PATH.
+# Writes the deep-copy code, the CRDs, their JSON Schemas and the gateway's protobuf code. `make generate` puts the tools on PATH.
 set -eu
 cd "$(dirname "$0")/.."
 work=$(mktemp -d)
@@ -16,6 +16,9 @@ mv "$work"/hub/*.yaml manifests/crds/hub/
 crd=source.toolkit.fluxcd.io_gitrepositories.yaml
 awk '{ print } /^    kustomize.toolkit.fluxcd.io.substitute:/ { print "    pennant.dev/stands-in-for-flux: \"true\"" }' \
 	"$work/flux/$crd" >"manifests/crds/flux/$crd"
+
+rm -f schemas/*.json
+go run ./hack/schemas
 
 cd internal/wire
 buf generate

@@ -77,10 +77,10 @@ var (
 	checksum = regexp.MustCompile(`(?im)^([-+ ] *[^\s:]*(?:checksum|hash|secret)[^\s:]*: ["']?(?:sha\d+:)?)[0-9a-f]{32,}`)
 )
 
-// hashSuffix returns the end of a generated Secret's name, which is a hash of its values.
+// hashSuffix returns the end of a generated ConfigMap's or Secret's name, which is a hash of its values.
 func hashSuffix(object *renderer.Object) string {
 	const length = len("-0123456789")
-	if suffix := object.Name[max(len(object.Name)-length, 0):]; object.Sensitive && nameHash.MatchString(suffix) {
+	if suffix := object.Name[max(len(object.Name)-length, 0):]; (object.Kind == "Secret" || object.Kind == "ConfigMap") && nameHash.MatchString(suffix) {
 		return suffix
 	}
 	return ""
@@ -98,7 +98,7 @@ func (h hashes) learn(content plan.Content) {
 		h.seen[content.Shared], objects = true, slices.Concat(objects, content.Shared.Objects)
 	}
 	for i := range objects {
-		if suffix := hashSuffix(&objects[i]); suffix != "" {
+		if suffix := hashSuffix(&objects[i]); suffix != "" && objects[i].Sensitive {
 			h.suffixes[suffix] = true
 		}
 	}

@@ -79,7 +79,7 @@ func (c *comparison) outcomes(p *party, others []*party) (all []outcome, err err
 	for _, hook := range c.unchangedHooks(p) {
 		all = append(all, outcome{action: Recreated, state: p.state, note: upgradeHookNote, before: hook, after: hook})
 	}
-	return pairRenamedSecrets(all), nil
+	return pairGenerated(all), nil
 }
 
 func rivalFor(key id, wanted *renderer.Object, others []*party) *party {
@@ -166,6 +166,9 @@ func (c *comparison) addChange(cluster string, p *party, o outcome) error {
 			Placement: key.placement, Action: o.action, State: o.state, APIVersion: key.apiVersion, Kind: key.kind, Namespace: key.namespace, Name: key.name,
 			From: o.from, Note: o.note, Diff: patch.unified,
 			family: fmt.Sprintf("%q", []string{key.placement, string(o.action), string(o.state), key.kind, o.from, o.note, p.origin(object), patch.shape}),
+		}
+		if o.before != nil && o.before.Name != object.Name {
+			change.Replaces = c.texts.hashes.mask(o.before.Name)
 		}
 		c.grouped[key], c.Changes = change, append(c.Changes, change)
 	}

@@ -40,10 +40,13 @@ func (c *comparison) predict(ctx context.Context, name string) *Placement {
 		running := sets.KeySet(p.before)
 		maps.DeleteFunc(running, func(cluster string, _ sets.Empty) bool { return p.before[cluster].Doubt != nil })
 		p.placement, p.new = placement, c.head.Plan(ctx, placement, preview.PlanOptions{After: c.base, Running: running})
-		c.record(p.new.Findings())
 	}
 	p.after = c.targetsOf(p.new)
 	p.sameInputs = p.haveSameInputs()
+	if p.new != nil {
+		// Warnings about a Placement that is left alone would be on every pull request.
+		c.record(slices.DeleteFunc(p.new.Findings(), func(f preview.Finding) bool { return p.sameInputs && f.Severity == preview.Warning }))
+	}
 	p.decide()
 	p.noteUnknownClusters()
 	for _, cluster := range sets.List(sets.KeySet(p.before).Union(sets.KeySet(p.after))) {

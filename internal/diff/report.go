@@ -105,6 +105,8 @@ type Change struct {
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name"`
+	// Replaces is the former name of an object that is Recreated under another.
+	Replaces string `json:"replaces,omitempty"`
 	// From is the Placement that a Moved object leaves.
 	From     string   `json:"from,omitempty"`
 	Note     string   `json:"note,omitempty"`

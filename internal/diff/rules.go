@@ -121,9 +121,9 @@ func (c *comparison) reasonToKeep(object *renderer.Object, key id, p *party, oth
 	return "", nil
 }
 
-// pairRenamedSecrets makes one change of a generated Secret and its successor,
-// whose names look the same once masked, so that the changed keys show.
-func pairRenamedSecrets(all []outcome) []outcome {
+// pairGenerated makes one change of a generated object and its successor under a
+// new name, so that the changed keys show.
+func pairGenerated(all []outcome) []outcome {
 	for i := range all {
 		added := &all[i]
 		if added.action != Added || hashSuffix(added.after) == "" {

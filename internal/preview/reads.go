@@ -84,14 +84,22 @@ func (r *Result) SameTemplate(other *Result) bool {
 	if ours.Digest() == theirs.Digest() {
 		return true
 	}
-	switch folder := r.Placement.Spec.Template.Path; {
-	case strings.Contains(folder, expr.Marker):
-		if len(r.reads.sorted()) == 0 {
-			return false // it could be any folder
+	// A plan that is undetermined may stop before it has read what its template names.
+	template := r.Placement.Spec.Template
+	named := []string{template.Path}
+	if template.Helm != nil {
+		named = append(named, template.Helm.ValuesFiles...)
+	}
+	for _, written := range named {
+		name, _, varies := strings.Cut(written, expr.Marker)
+		if varies {
+			name = path.Dir(name + "x")
 		}
-	case folder != "":
-		if name := path.Join(".", folder); fingerprint(ours, name, true) != fingerprint(theirs, name, true) {
+		if name = path.Join(".", name); written != "" && fingerprint(ours, name, true) != fingerprint(theirs, name, true) {
 			return false
+		}
+		if varies && len(r.reads.sorted()) == 0 {
+			return false // a kustomization there could read any file
 		}
 	}
 	return r.reads.sameIn(theirs) && other.reads.sameIn(ours)
