@@ -2,6 +2,21 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+// ConditionJoinRefused is on a SpokeCluster while the gateway keeps refusing an
+// agent that holds a real token or key of that name.
+const ConditionJoinRefused = "JoinRefused"
+
+// The reasons for which an agent, or pennant join, is refused.
+const (
+	ReasonNameTaken     = "NameTaken"
+	ReasonAlreadyJoined = "AlreadyJoined"
+	ReasonKeysCopied    = "KeysCopied"
+	ReasonKeysLost      = "KeysLost"
+	ReasonOtherHub      = "OtherHub"
+	ReasonTokenExpired  = "TokenExpired"
+	ReasonTokenUsed     = "TokenUsed"
+)
+
 // SpokeIdentity binds a cluster's name to one cluster and its agent's keys. The
 // hub writes it when the agent joins. Deleting it revokes the agent.
 // +kubebuilder:object:root=true

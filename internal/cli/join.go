@@ -1,82 +1,88 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/identity"
 	"pennant.dev/pennant/internal/install"
 )
 
 func newJoinCommand() *cobra.Command {
 	var options install.JoinOptions
-	var spokeKubeconfig string
-	var wait bool
+	var names joinNames
 	cmd := &cobra.Command{
-		Use:   "join NAME",
-		Short: "Register a cluster and install its agent",
-		Long: `Register a cluster on the hub, and issue a single-use token for its agent.
+		Use:   "join NAME[=CONTEXT]...",
+		Short: "Register clusters and install their agents",
+		Long: `Register clusters on the hub, and issue a single-use token for each one's agent.
 
-With --spoke-kubeconfig it installs the agent. Without, it prints the agent's manifests, token included.`,
+With --spoke-kubeconfig it installs the agents. A lone NAME is that file's current context; of several,
+each is the context of the same name. Without, it prints the agents' manifests, tokens included.
+
+One cluster's failure stops no other, and the command can be run again.`,
 		Example: `  pennant join edge-1 --image IMAGE --spoke-kubeconfig edge-1.kubeconfig
-  pennant join edge-1 --image IMAGE | kubectl --context edge-1 apply --server-side -f -`,
-		Args: cobra.ExactArgs(1),
+  pennant join edge-1 --image IMAGE | kubectl --context edge-1 apply --server-side -f -
+  pennant join --from-repo . --image IMAGE --spoke-kubeconfig all.kubeconfig
+  pennant join --from-file stores.txt --image IMAGE --out manifests --token-ttl 72h`,
 	}
 	hub := addHubFlags(cmd, 5*time.Minute)
-	cmd.Flags().StringVar(&spokeKubeconfig, "spoke-kubeconfig", "", "install the agent on the current context of this kubeconfig `FILE`")
+	kubeconfigPath := cmd.Flags().String("spoke-kubeconfig", "", "install the agents through this kubeconfig `FILE`")
+	out := cmd.Flags().String("out", "", "write each cluster's manifests to `DIR`/NAME.yaml")
+	cmd.MarkFlagsMutuallyExclusive("spoke-kubeconfig", "out")
+	cmd.Flags().StringVar(&names.file, "from-file", "", "join each NAME or NAME=CONTEXT in this `FILE`, one to a line; - is standard input")
+	cmd.Flags().StringVar(&names.repo, "from-repo", "", "join every SpokeCluster of the fleet repository at `DIR`")
+	cmd.Flags().StringVar(&names.fleetPath, "path", v1alpha1.DefaultFleetPath, "with --from-repo, the Fleet's folder")
 	cmd.Flags().BoolVar(&options.Replace, "replace", false, "take the name over from another cluster or key, or the cluster from another hub")
 	cmd.Flags().StringVar(&options.Image, "image", "", "the image of pennant-agent; none is published yet")
-	cmd.Flags().BoolVar(&wait, "wait", true, "with --spoke-kubeconfig, wait until the cluster is Connected")
+	cmd.Flags().DurationVar(&options.TokenTTL, "token-ttl", identity.DefaultTokenTTL, "how long a token may wait to be used")
+	parallel := cmd.Flags().Int("parallel", 16, "how many clusters to work on at once")
+	wait := cmd.Flags().Bool("wait", true, "with --spoke-kubeconfig, wait until the clusters are Connected")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		hubConfig, err := hub.restConfig()
+		installs := cmd.Flags().Changed("spoke-kubeconfig")
+		targets, err := names.targets(args, cmd.InOrStdin())
+		switch {
+		case err != nil:
+			return exitError{code: 2, err: err}
+		case *parallel < 1 || options.TokenTTL <= 0:
+			return exitError{code: 2, err: errors.New("--parallel and --token-ttl must be above zero")}
+		case len(targets) > 1 && !installs && *out == "":
+			return exitError{code: 2, err: fmt.Errorf("to join %d clusters, pass --spoke-kubeconfig or --out", len(targets))}
+		}
+		var kubeconfig spokeKubeconfig
+		if installs {
+			kubeconfig, err = loadSpokeKubeconfig(*kubeconfigPath)
+		} else if *out != "" {
+			err = os.MkdirAll(*out, 0o700)
+		}
 		if err != nil {
 			return err
 		}
-		ctx, cancel := hub.withTimeout(cmd.Context())
-		defer cancel()
-		options.Name, options.Progress = args[0], cmd.ErrOrStderr()
-		if !cmd.Flags().Changed("spoke-kubeconfig") {
-			return install.PrintJoin(ctx, hubConfig, options, cmd.OutOrStdout())
-		}
-
-		spokeConfig, err := loadSpokeConfig(spokeKubeconfig)
-		if err != nil {
-			return fmt.Errorf("--spoke-kubeconfig %q: %w", spokeKubeconfig, err)
-		}
-		if err := install.Join(ctx, hubConfig, spokeConfig, options); err != nil {
+		run := &joinRun{options: options, withTimeout: hub.withTimeout, parallel: *parallel, stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), failed: map[string]error{}}
+		if run.registry, err = hub.openRegistry(cmd.Context()); err != nil {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Installed the agent of %s on %s.\n", options.Name, spokeConfig.Host)
-		if !wait {
-			return nil
+		if installs {
+			run.install(cmd.Context(), targets, kubeconfig, *wait)
+		} else {
+			run.print(cmd.Context(), targets, *out)
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Waiting up to %s for it to connect\n", hub.timeout)
-		if err := install.AwaitConnected(ctx, hubConfig, spokeConfig, options.Name); err != nil {
-			return err
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s is connected.\n", options.Name)
-		return nil
+		return run.result(targets)
 	}
 	return cmd
 }
 
-// loadSpokeConfig reads that file only. Falling back on another would install the agent on the wrong cluster.
-func loadSpokeConfig(path string) (*rest.Config, error) {
-	file, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: path}).Load()
+func (f *hubFlags) openRegistry(ctx context.Context) (*install.Registry, error) {
+	config, err := f.restConfig()
 	if err != nil {
 		return nil, err
 	}
-	config, err := clientcmd.NewDefaultClientConfig(*file, &clientcmd.ConfigOverrides{}).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("it names no cluster; give a kubeconfig whose current-context is the spoke")
-	}
-	if err != nil {
-		return nil, err
-	}
-	config.QPS = -1
-	return config, nil
+	ctx, cancel := f.withTimeout(ctx)
+	defer cancel()
+	return install.OpenRegistry(ctx, config)
 }

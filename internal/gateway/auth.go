@@ -47,7 +47,7 @@ func (a agent) admittedBy(pinned *v1alpha1.SpokeIdentity) error {
 		// One answer for both, so that a stranger learns no cluster's name.
 		return status.Errorf(codes.Unauthenticated, "this agent's key has not joined as %s, or was revoked: run pennant join", a.Cluster)
 	case pinned.Spec.ClusterUID != a.ClusterUID:
-		return status.Errorf(codes.PermissionDenied, "these keys joined as %s from another cluster (the UID of kube-system differs): run pennant join --replace if this one takes its place", a.Cluster)
+		return refuse(codes.PermissionDenied, v1alpha1.ReasonKeysCopied, "these keys joined as %s from another cluster (the UID of kube-system differs): run pennant join --replace if this one takes its place", a.Cluster)
 	}
 	return nil
 }

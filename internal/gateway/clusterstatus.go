@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,11 +35,16 @@ func (g *gateway) writeClusterStatus(ctx context.Context, name string) error {
 		connected, cluster.Status.Properties = true, cleanProperties(session.reportedProperties())
 	}
 	setClusterConditions(cluster, pinned != nil, connected)
+	refused := g.enrolment.refusals.newest(name)
+	condition.SetIf(&cluster.Status.Observed, v1alpha1.ConditionJoinRefused, refused.reason != "", refused.reason, refused.message)
 	if equality.Semantic.DeepEqual(current.Status, cluster.Status) {
 		return nil
 	}
 	if err := g.live.Status().Update(ctx, cluster); err != nil {
 		return client.IgnoreNotFound(err)
+	}
+	if shown := meta.FindStatusCondition(current.Status.Conditions, v1alpha1.ConditionJoinRefused); refused.reason != "" && (shown == nil || shown.Message != refused.message) {
+		g.events.Eventf(cluster, nil, corev1.EventTypeWarning, refused.reason, "Join", "Refused an agent: %s", refused.message)
 	}
 	switch was, is := condition.Connected(current), condition.Connected(cluster); {
 	case is && !was:

@@ -81,15 +81,15 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		return err
 	}
 	g := &gateway{
-		Options:   options,
-		cache:     mgr.GetCache(),
-		client:    mgr.GetClient(),
-		live:      live,
-		events:    mgr.GetEventRecorder("pennant-gateway"),
-		log:       mgr.GetLogger().WithName("gateway"),
-		enrolment: newEnrolment(),
+		Options: options,
+		cache:   mgr.GetCache(),
+		client:  mgr.GetClient(),
+		live:    live,
+		events:  mgr.GetEventRecorder("pennant-gateway"),
+		log:     mgr.GetLogger().WithName("gateway"),
 	}
 	g.clusterWriter = newWriter("spokecluster-status", 8, g.writeClusterStatus)
+	g.enrolment = newEnrolment(g.clusterWriter.add)
 	g.bundleWriter = newWriter("bundle-status", 16, g.writeBundleStatus)
 	g.statusWriter = newWriter("projectedstatus", 8, g.writeProjectedStatus)
 	g.problemsWriter = newWriter("projection-problems", 1, g.writeProblems)

@@ -16,7 +16,6 @@ const (
 	byCluster    = "cluster"
 	byPlacement  = "placement"
 	byProjection = "projection"
-	byClusterUID = "clusterUID"
 )
 
 // Register adds the indexes. Call it before the cache starts.
@@ -26,7 +25,6 @@ func Register(ctx context.Context, cache client.FieldIndexer) error {
 		add(ctx, cache, &v1alpha1.Bundle{}, byPlacement, func(b *v1alpha1.Bundle) string { return b.Spec.Placement }),
 		add(ctx, cache, &v1alpha1.ProjectedStatus{}, byCluster, func(s *v1alpha1.ProjectedStatus) string { return s.Spec.Cluster }),
 		add(ctx, cache, &v1alpha1.ProjectedStatus{}, byProjection, func(s *v1alpha1.ProjectedStatus) string { return s.Labels[v1alpha1.LabelProjection] }),
-		add(ctx, cache, &v1alpha1.SpokeIdentity{}, byClusterUID, func(i *v1alpha1.SpokeIdentity) string { return i.Spec.ClusterUID }),
 	)
 }
 
@@ -59,13 +57,6 @@ func StatusesOfCluster(ctx context.Context, cache client.Reader, cluster string)
 func StatusesOfProjection(ctx context.Context, cache client.Reader, projection client.ObjectKey) ([]v1alpha1.ProjectedStatus, error) {
 	var list v1alpha1.ProjectedStatusList
 	err := cache.List(ctx, &list, client.InNamespace(projection.Namespace), client.MatchingFields{byProjection: projection.Name}, client.UnsafeDisableDeepCopy)
-	return list.Items, err
-}
-
-// IdentitiesOfClusterUID lists the names under which a cluster has joined.
-func IdentitiesOfClusterUID(ctx context.Context, cache client.Reader, uid string) ([]v1alpha1.SpokeIdentity, error) {
-	var list v1alpha1.SpokeIdentityList
-	err := cache.List(ctx, &list, client.MatchingFields{byClusterUID: uid}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 

@@ -1,15 +1,13 @@
 package install
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
@@ -27,38 +25,52 @@ type JoinOptions struct {
 	Name string
 	// Replace takes the name over from another cluster or key, or the cluster over from another hub.
 	Replace bool
+	// TokenTTL is how long the token may wait to be used; by default, identity.DefaultTokenTTL.
+	TokenTTL time.Duration
 	// Progress receives notes for the user.
 	Progress io.Writer
 }
 
-// joining is one run of Join or PrintJoin.
+// joining is one cluster's join.
 type joining struct {
 	JoinOptions
-	hub        cluster
-	keys       *HubKeys
-	identities []v1alpha1.SpokeIdentity
+	*Registry
 	token      identity.Token
 	invitation identity.Invitation
 }
 
-// Join registers a cluster on the hub and installs its agent.
+// Join registers one cluster on the hub and installs its agent.
 func Join(ctx context.Context, hubConfig, spokeConfig *rest.Config, options JoinOptions) error {
-	j, err := beginJoin(ctx, hubConfig, options)
+	registry, err := OpenRegistry(ctx, hubConfig)
+	if err == nil {
+		_, err = registry.Join(ctx, spokeConfig, options)
+	}
+	return err
+}
+
+// Join registers a cluster on the hub, installs its agent, and returns the cluster's UID.
+func (r *Registry) Join(ctx context.Context, spokeConfig *rest.Config, options JoinOptions) (uid string, _ error) {
+	j, err := r.begin(options)
 	if err != nil {
-		return err
+		return "", err
 	}
 	spoke, err := connect(ctx, spokeConfig)
 	if err != nil {
-		return err
+		return "", err
 	}
 	state, err := readSpoke(ctx, spoke)
 	if err != nil {
-		return err
+		return "", err
 	}
-	if err := j.checkSpoke(state); err != nil {
-		return err
+	if refused := j.checkSpoke(state); refused != nil {
+		j.recordRefusal(ctx, refused)
+		return "", refused
 	}
-	invite := j.Replace || j.pinned() == nil
+	return state.uid, j.install(ctx, spoke, state)
+}
+
+func (j *joining) install(ctx context.Context, spoke cluster, state spokeState) error {
+	invite := j.Replace || j.pinned(j.Name) == nil
 	if err := j.keepUsableSecret(ctx, state, invite); err != nil {
 		return err
 	}
@@ -69,19 +81,24 @@ func Join(ctx context.Context, hubConfig, spokeConfig *rest.Config, options Join
 	if err := j.register(ctx, invite); err != nil {
 		return err
 	}
+	if j.copiedFrom(state) != "" { // the new token restarts the agent, which then makes its own
+		if err := spoke.Delete(ctx, newSecret(v1alpha1.AgentNamespace, identity.AgentKeysSecret, nil)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("delete the spoke's copied keys: %w", err)
+		}
+	}
 	if err := spoke.apply(ctx, objects...); err != nil {
 		return fmt.Errorf("on the spoke: %w", err)
 	}
 	return spoke.awaitCRDs(ctx, objects)
 }
 
-// PrintJoin registers a cluster on the hub and writes its agent's manifests, for someone else to apply.
-func PrintJoin(ctx context.Context, hubConfig *rest.Config, options JoinOptions, out io.Writer) error {
-	j, err := beginJoin(ctx, hubConfig, options)
+// Print registers a cluster on the hub and writes its agent's manifests, for someone else to apply.
+func (r *Registry) Print(ctx context.Context, options JoinOptions, out io.Writer) error {
+	j, err := r.begin(options)
 	if err != nil {
 		return err
 	}
-	invite := j.Replace || j.pinned() == nil
+	invite := j.Replace || j.pinned(j.Name) == nil
 	objects, err := j.agentManifests(ctx, nil, invite)
 	if err != nil {
 		return err
@@ -89,50 +106,24 @@ func PrintJoin(ctx context.Context, hubConfig *rest.Config, options JoinOptions,
 	if err := j.register(ctx, invite); err != nil {
 		return err
 	}
+	var record v1alpha1.SpokeCluster
+	if found, _ := j.hub.find(ctx, "", j.Name, &record); found && refusalOn(&record) != "" {
+		fmt.Fprintf(j.Progress, "%s: the hub has refused an agent: %s\n", j.Name, refusalOn(&record))
+	}
 	if invite {
-		fmt.Fprintf(j.Progress, "These manifests hold a token that admits one cluster as %s, until %s. Keep them private.\n",
-			j.Name, j.invitation.Expires.Format(time.RFC3339))
+		fmt.Fprintf(j.Progress, "These manifests hold a token that admits one cluster, within %s. Keep them private.\n", j.TokenTTL)
 	} else {
-		fmt.Fprintf(j.Progress, "%s has joined already, so these manifests hold no token. To give the name to a new cluster, add --replace.\n", j.Name)
+		fmt.Fprintf(j.Progress, "%s has joined already, so its manifests hold no token. To give the name to a new cluster, add --replace.\n", j.Name)
 	}
 	return writeYAML(out, objects)
 }
 
-// beginJoin reads the hub and makes a token, which is worthless until register records it.
-func beginJoin(ctx context.Context, hubConfig *rest.Config, options JoinOptions) (*joining, error) {
-	if err := ValidateClusterName(options.Name); err != nil {
-		return nil, err
-	}
-	keys, err := ReadHubKeys(ctx, hubConfig)
-	if err != nil {
-		return nil, err
-	}
-	hub := keys.hub
-	var settings corev1.ConfigMap
-	if _, err := hub.find(ctx, v1alpha1.HubNamespace, settingsConfigMap, &settings); err != nil {
-		return nil, fmt.Errorf("read the gateway's address: %w", err)
-	}
-	gateway := settings.Data[gatewayAddressKey]
-	if gateway == "" {
-		return nil, errors.New("the hub does not know where agents can reach it; run 'pennant install --gateway-address HOST:PORT'")
-	}
-
-	j := &joining{JoinOptions: options, hub: hub, keys: keys}
-	if j.identities, err = hub.identities(ctx); err != nil {
-		return nil, err
-	}
-	j.token, j.invitation = keys.Invite(j.Name, gateway, time.Now().Add(identity.DefaultTokenTTL), j.Replace)
-	return j, nil
-}
-
-// pinned returns the identity that holds the name, if any.
-func (j *joining) pinned() *v1alpha1.SpokeIdentity {
-	for i := range j.identities {
-		if j.identities[i].Name == j.Name {
-			return &j.identities[i]
-		}
-	}
-	return nil
+// begin makes a token, which is worthless until register records it.
+func (r *Registry) begin(options JoinOptions) (*joining, error) {
+	options.TokenTTL = cmp.Or(options.TokenTTL, identity.DefaultTokenTTL)
+	j := &joining{JoinOptions: options, Registry: r}
+	j.token, j.invitation = r.keys.Invite(j.Name, r.gateway, time.Now().Add(j.TokenTTL), j.Replace)
+	return j, ValidateClusterName(j.Name)
 }
 
 // register writes the hub's side. An existing SpokeCluster is left as it is: git's labels win.
@@ -173,34 +164,4 @@ func (j *joining) agentManifests(ctx context.Context, spoke *cluster, withToken 
 	}
 	workload, err := base.workload(ctx, spoke, j.Workload, j.Progress)
 	return slices.Concat(crds, base.supporting, token, workload), err
-}
-
-// AwaitConnected waits until the agent of this very spoke is connected under the name.
-func AwaitConnected(ctx context.Context, hubConfig, spokeConfig *rest.Config, name string) error {
-	hub, err := connect(ctx, hubConfig)
-	if err != nil {
-		return err
-	}
-	spoke, err := connect(ctx, spokeConfig)
-	if err != nil {
-		return err
-	}
-	uid, err := clusterUID(ctx, spoke)
-	if err != nil {
-		return err
-	}
-	return poll(ctx, func() (bool, error) {
-		var pinned v1alpha1.SpokeIdentity
-		if _, err := hub.find(ctx, "", name, &pinned); err != nil {
-			return false, err
-		}
-		var record v1alpha1.SpokeCluster
-		if _, err := hub.find(ctx, "", name, &record); err != nil {
-			return false, err
-		}
-		if pinned.Spec.ClusterUID == uid && meta.IsStatusConditionTrue(record.Status.Conditions, v1alpha1.ConditionConnected) {
-			return true, nil
-		}
-		return false, fmt.Errorf("%s has not connected; on the spoke, see 'kubectl -n %s logs deployment/pennant-agent'", name, v1alpha1.AgentNamespace)
-	})
 }

@@ -3,7 +3,9 @@ package install
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -12,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -20,6 +23,13 @@ import (
 
 func join(t *testing.T, name string, replace bool) error {
 	return Join(t.Context(), server.Config, server.Config, JoinOptions{Name: name, Replace: replace, Progress: io.Discard})
+}
+
+func registry(t *testing.T) *Registry {
+	t.Helper()
+	r, err := OpenRegistry(t.Context(), server.Config)
+	must(t, err)
+	return r
 }
 
 // pin does what the gateway does when an agent presents its token.
@@ -119,6 +129,22 @@ func TestJoinRefusesConflicts(t *testing.T) {
 		wantError(t, join(t, "first", false), "old.example.com:443")
 		must(t, join(t, "first", true))
 	})
+	t.Run("clone", func(t *testing.T) {
+		pin(t, "first", "the-original")
+		createForTest(t, newSecret(v1alpha1.AgentNamespace, identity.AgentKeysSecret, nil))
+		wantError(t, join(t, "clone", false), "keys that joined as first")
+		must(t, join(t, "clone", true))
+		if kept, err := api.hasSecret(t.Context(), v1alpha1.AgentNamespace, identity.AgentKeysSecret); kept || err != nil {
+			t.Errorf("the copied keys were kept (%v)", err)
+		}
+	})
+	t.Run("one cluster twice in a run", func(t *testing.T) {
+		r := registry(t)
+		_, err := r.Join(t.Context(), server.Config, JoinOptions{Name: "one", Progress: io.Discard})
+		must(t, err)
+		_, err = r.Join(t.Context(), server.Config, JoinOptions{Name: "two", Progress: io.Discard})
+		wantError(t, err, "same cluster as one")
+	})
 	t.Run("bad name", func(t *testing.T) { wantError(t, join(t, "edge.1", false), "cannot name a cluster") })
 }
 
@@ -126,7 +152,7 @@ func TestPrintedManifestsHoldATokenOnlyForANewCluster(t *testing.T) {
 	installHub(t)
 	var out bytes.Buffer
 	options := JoinOptions{Name: "printed", Progress: io.Discard}
-	must(t, PrintJoin(t.Context(), server.Config, options, &out))
+	must(t, registry(t).Print(t.Context(), options, &out))
 	objects, err := readManifests(fstest.MapFS{"agent.yaml": {Data: out.Bytes()}})
 	must(t, err)
 	must(t, api.apply(t.Context(), objects...))
@@ -136,7 +162,7 @@ func TestPrintedManifestsHoldATokenOnlyForANewCluster(t *testing.T) {
 
 	pin(t, "printed", ownUID(t))
 	out.Reset()
-	must(t, PrintJoin(t.Context(), server.Config, options, &out))
+	must(t, registry(t).Print(t.Context(), options, &out))
 	if strings.Contains(out.String(), "\nkind: Secret") || !strings.Contains(out.String(), "\nkind: Deployment") {
 		t.Error("want the Deployment and no Secret")
 	}
@@ -165,11 +191,57 @@ func TestWaitIsNotSatisfiedByTheClusterBeingReplaced(t *testing.T) {
 	must(t, api.Status().Update(t.Context(), record))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	if AwaitConnected(ctx, server.Config, server.Config, "swapped") == nil {
+	if registry(t).AwaitConnected(ctx, map[string]string{"swapped": ownUID(t)}, nil)["swapped"] == nil {
 		t.Error("the old cluster's connection counted")
 	}
 
 	must(t, api.Delete(t.Context(), get[v1alpha1.SpokeIdentity](t, "", "swapped")))
 	pin(t, "swapped", ownUID(t))
-	must(t, AwaitConnected(t.Context(), server.Config, server.Config, "swapped"))
+	must(t, registry(t).AwaitConnected(t.Context(), map[string]string{"swapped": ownUID(t)}, nil)["swapped"])
+}
+
+type transport func(*http.Request) (*http.Response, error)
+
+func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestAJoinThatDiesAtAnyWriteCompletesWhenRunAgain(t *testing.T) {
+	installHub(t)
+	for survives := 0; ; survives++ {
+		_, err := Leave(t.Context(), server.Config, "halfway")
+		must(t, err)
+		writes, dying := 0, rest.CopyConfig(server.Config)
+		dying.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return transport(func(r *http.Request) (*http.Response, error) {
+				if r.Method != http.MethodGet {
+					writes++
+				}
+				if writes > survives {
+					return nil, errors.New("killed")
+				}
+				return next.RoundTrip(r)
+			})
+		})
+		died := Join(t.Context(), dying, dying, JoinOptions{Name: "halfway", Progress: io.Discard})
+		must(t, join(t, "halfway", false))
+		if !admits(t, "halfway") {
+			t.Fatalf("after dying at write %d, the spoke's token is not the hub's", survives+1)
+		}
+		if died == nil {
+			return
+		}
+		wantError(t, died, "killed")
+	}
+}
+
+func TestWaitTellsOfTheGatewaysRefusal(t *testing.T) {
+	installHub(t)
+	must(t, join(t, "refused", false))
+	record := get[v1alpha1.SpokeCluster](t, "", "refused")
+	meta.SetStatusCondition(&record.Status.Conditions, metav1.Condition{
+		Type: v1alpha1.ConditionJoinRefused, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonTokenExpired, Message: "the token expired",
+	})
+	must(t, api.Status().Update(t.Context(), record))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	wantError(t, registry(t).AwaitConnected(ctx, map[string]string{"refused": "uid"}, func(_, _ string) { cancel() })["refused"], "the token expired")
 }

@@ -11,6 +11,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/identity"
+	"pennant.dev/pennant/internal/text"
 )
 
 // spokeState is what earlier joins have left on a spoke.
@@ -51,25 +52,62 @@ func readSpoke(ctx context.Context, spoke cluster) (state spokeState, err error)
 	return state, nil
 }
 
+// refusal is why a cluster may not join. Its reason is one of the gateway's.
+type refusal struct{ reason, message string }
+
+func (r *refusal) Error() string { return r.message }
+
+func refuse(reason, format string, args ...any) *refusal {
+	return &refusal{reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
 // checkSpoke refuses a join that the gateway would refuse, before it can disturb an agent that works.
-func (j *joining) checkSpoke(spoke spokeState) error {
+func (j *joining) checkSpoke(spoke spokeState) *refusal {
 	for _, other := range j.identities {
 		if other.Spec.ClusterUID == spoke.uid && other.Name != j.Name {
-			return fmt.Errorf("this cluster has already joined as %s; to rename it, run 'pennant leave %[1]s' first", other.Name)
+			return refuse(v1alpha1.ReasonAlreadyJoined, "this cluster has already joined as %s; to rename it, run 'pennant leave %[1]s' first", other.Name)
 		}
 	}
-	switch pinned := j.pinned(); {
+	switch pinned := j.pinned(j.Name); {
 	case j.Replace:
-		return nil
 	case pinned != nil && pinned.Spec.ClusterUID != spoke.uid:
-		return fmt.Errorf("the name %s belongs to another cluster; choose another name, or take it over with --replace", j.Name)
+		return refuse(v1alpha1.ReasonNameTaken, "the name %s belongs to another cluster (the UID of kube-system differs); choose another name, or take it over with --replace", j.Name)
 	case pinned != nil && !spoke.hasKeys:
-		return fmt.Errorf("%s has lost the keys that it joined with (Secret %s/%s); add --replace to admit new ones",
+		return refuse(v1alpha1.ReasonKeysLost, "%s has lost the keys that it joined with (Secret %s/%s); add --replace to admit new ones",
 			j.Name, v1alpha1.AgentNamespace, identity.AgentKeysSecret)
 	case spoke.token != nil && !j.keys.Continues(*spoke.token):
-		return fmt.Errorf("this cluster trusts another hub, or later keys than this one has, at %s; add --replace to move it to this one", spoke.token.Gateway)
+		return refuse(v1alpha1.ReasonOtherHub, "this cluster trusts another hub, or later keys than this one has, at %s; add --replace to move it to this one", spoke.token.Gateway)
+	case j.copiedFrom(spoke) != "":
+		return refuse(v1alpha1.ReasonKeysCopied, "this cluster holds keys that joined as %s, which is another cluster; add --replace to give it new ones", j.copiedFrom(spoke))
+	}
+	if other, taken := j.claims.LoadOrStore(spoke.uid, j.Name); taken && other != j.Name {
+		return refuse(v1alpha1.ReasonAlreadyJoined, "this is the same cluster as %s; check the kubeconfig's contexts", other)
 	}
 	return nil
+}
+
+// copiedFrom names the other cluster, if any, of which the spoke looks like a clone.
+func (j *joining) copiedFrom(spoke spokeState) string {
+	if !spoke.hasKeys || spoke.token == nil || spoke.token.Cluster == j.Name || j.pinned(spoke.token.Cluster) == nil {
+		return ""
+	}
+	return spoke.token.Cluster
+}
+
+// recordRefusal leaves an event on the SpokeCluster, if there is one. The caller
+// reports the refusal either way, so a failure here is not worth another.
+func (j *joining) recordRefusal(ctx context.Context, refused *refusal) {
+	var record v1alpha1.SpokeCluster
+	if found, _ := j.hub.find(ctx, "", j.Name, &record); !found {
+		return
+	}
+	now := metav1.Now()
+	_ = j.hub.Create(ctx, &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: j.Name + "-"},
+		InvolvedObject: corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "SpokeCluster", Name: j.Name, UID: record.UID},
+		Type:           corev1.EventTypeWarning, Reason: refused.reason, Message: text.Line("Refused to join: "+refused.message, 1000),
+		Source: corev1.EventSource{Component: "pennant-join"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	})
 }
 
 // keepUsableSecret keeps the secret of the spoke's token while it is pending, or no longer needed. A second join then
