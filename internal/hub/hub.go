@@ -16,6 +16,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"pennant.dev/pennant/controllers/hub/clusterprofile"
 	"pennant.dev/pennant/controllers/hub/clusterset"
 	"pennant.dev/pennant/controllers/hub/commitstatus"
 	"pennant.dev/pennant/controllers/hub/fleet"
@@ -98,6 +99,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 		}),
 		commitstatus.Setup(mgr, commitstatus.Options{}),
 		hubkeys.Setup(mgr, keys),
+		clusterprofile.Setup(mgr),
 		clusterset.Setup(mgr),
 		spokecluster.Setup(mgr),
 		replicatedresource.Setup(mgr, replicatedresource.Options{Pins: pins}),

@@ -52,6 +52,11 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [list]
+# To publish ClusterProfiles once their CRD is installed.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [clusterprofiles.multicluster.x-k8s.io]
+  verbs: [list, watch]
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
@@ -114,5 +119,23 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: pennant-hub-upsync}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pennant-hub-upsync}
+subjects:
+- {kind: ServiceAccount, name: pennant-hub, namespace: pennant-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: pennant-hub-clusterprofiles, namespace: fleet}
+rules:
+- apiGroups: [multicluster.x-k8s.io]
+  resources: [clusterprofiles]
+  verbs: [list, watch, create, update, delete]
+- apiGroups: [multicluster.x-k8s.io]
+  resources: [clusterprofiles/status]
+  verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: pennant-hub-clusterprofiles, namespace: fleet}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: pennant-hub-clusterprofiles}
 subjects:
 - {kind: ServiceAccount, name: pennant-hub, namespace: pennant-system}
