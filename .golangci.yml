@@ -19,8 +19,9 @@ linters:
           deny:
             - {pkg: pennant.dev/pennant/controllers, desc: only the programs wire controllers up}
         hub:
-          files: ["**/controllers/hub/**", "**/internal/gateway/**", "**/internal/hub/**", "!$test"]
+          files: ["**/controllers/hub/**", "**/internal/gateway/**", "**/internal/hub/**", "**/internal/proxy/**", "!$test"]
           deny:
+            - {pkg: pennant.dev/pennant/internal/tunnel/endpoint, desc: spoke code}
             - {pkg: pennant.dev/pennant/controllers/spoke, desc: spoke code}
             - {pkg: pennant.dev/pennant/internal/apply, desc: spoke code}
             - {pkg: pennant.dev/pennant/internal/hubclient, desc: spoke code}
@@ -30,10 +31,11 @@ linters:
           deny:
             - {pkg: pennant.dev/pennant/internal/plan, desc: the gateway never plans}
         spoke:
-          files: ["**/controllers/spoke/**", "**/internal/agent/**", "**/internal/apply/**", "**/internal/hubclient/**", "**/projection/watch/**", "!$test"]
+          files: ["**/controllers/spoke/**", "**/internal/agent/**", "**/internal/apply/**", "**/internal/hubclient/**", "**/internal/tunnel/**", "**/projection/watch/**", "!$test"]
           deny:
             - {pkg: pennant.dev/pennant/controllers/hub, desc: hub code}
             - {pkg: pennant.dev/pennant/internal/gateway, desc: hub code}
+            - {pkg: pennant.dev/pennant/internal/proxy, desc: hub code}
             - {pkg: pennant.dev/pennant/sources, desc: the agent fetches no source}
             - {pkg: pennant.dev/pennant/renderer, desc: the agent renders nothing}
             - {pkg: sigs.k8s.io/controller-runtime, desc: it would double the agent's memory}

@@ -21,6 +21,7 @@ func main() {
 	flags := flag.NewFlagSet("pennant-hub", flag.ExitOnError)
 	flags.StringVar(&options.Store, "store", "", "the `folder` that holds bundle layers (required)")
 	flags.StringVar(&options.GatewayAddress, "gateway-listen", "127.0.0.1:9443", "the `address` that agents dial")
+	flags.StringVar(&options.ProxyAddress, "proxy-listen", "127.0.0.1:9444", "the `address` of the aggregated API; empty serves none")
 	flags.StringVar(&options.WebhookAddress, "webhook-listen", "127.0.0.1:9292", "the `address` of the push webhook")
 	flags.StringVar(&options.HealthAddress, "health-listen", "127.0.0.1:8081", "the `address` of /healthz and /readyz")
 	flags.DurationVar(&options.OfflineAfter, "offline-after", 30*time.Second, "how long a cluster may be silent before its status is Unknown")

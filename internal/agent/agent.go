@@ -22,6 +22,8 @@ import (
 	"pennant.dev/pennant/internal/identity"
 	"pennant.dev/pennant/internal/kinds"
 	"pennant.dev/pennant/internal/properties"
+	"pennant.dev/pennant/internal/tunnel"
+	"pennant.dev/pennant/internal/tunnel/endpoint"
 	"pennant.dev/pennant/projection/watch"
 )
 
@@ -32,6 +34,7 @@ type Options struct {
 	// Config reaches the spoke's API server.
 	Config        *rest.Config
 	HealthAddress string
+	Tunnel        tunnel.Access
 	Log           logr.Logger
 }
 
@@ -80,6 +83,9 @@ func serve(ctx context.Context, options Options, held credentials, clusterUID st
 		return err
 	}
 	defer hub.Close()
+	if hub.Tunnel, err = endpoint.New(options.Config, options.Tunnel); err != nil {
+		return err
+	}
 	deliveries, err := appliedbundle.New(appliedbundle.Options{
 		Config:   options.Config,
 		Kinds:    resolver,

@@ -27,6 +27,7 @@ A second run keeps the keys, and the image, address and repository unless you na
 	cmd.Flags().StringVar(&options.Branch, "branch", "", "the branch to follow (default: the repository's)")
 	cmd.Flags().StringVar(&options.GatewayAddress, "gateway-address", "", "the `HOST:PORT` at which agents reach the Service pennant-gateway")
 	cmd.Flags().StringVar(&options.Image, "image", "", "the image of pennant-hub; none is published yet")
+	aggregatedAPI := cmd.Flags().Bool("aggregated-api", true, "register the tunnel's APIService; false removes it, and later runs keep the choice")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the manifests, without Secrets, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := hub.restConfig()
@@ -36,6 +37,9 @@ A second run keeps the keys, and the image, address and repository unless you na
 		ctx, cancel := hub.withTimeout(cmd.Context())
 		defer cancel()
 		options.Progress = cmd.ErrOrStderr()
+		if cmd.Flags().Changed("aggregated-api") {
+			options.AggregatedAPI = aggregatedAPI
+		}
 		if dryRun {
 			options.DryRun = cmd.OutOrStdout()
 		}

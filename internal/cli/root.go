@@ -40,6 +40,9 @@ func newRootCommand() *cobra.Command {
 		newRetryCommand(),
 		newSuspendCommand(),
 		newResumeCommand(),
+		newKubeconfigCommand(),
+		newLogsCommand(),
+		newUninstallCommand(),
 		newSandboxCommand(),
 	)
 	return root

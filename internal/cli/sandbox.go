@@ -53,6 +53,7 @@ func newSandboxUpCommand(dir *string) *cobra.Command {
 	}
 	cmd.Flags().StringSliceVar(&options.Clusters, "clusters", nil, "the clusters' `NAMES`, separated by commas (default: the example's three)")
 	cmd.Flags().BoolVar(&options.Empty, "empty", false, "start the repository with only unlabelled clusters, instead of the example")
+	cmd.Flags().BoolVar(&options.Exec, "exec", false, "let kubectl exec run commands on this machine, as you; any local user can then do so too")
 	cmd.Flags().IntVar(&options.OwnerPID, "owner-pid", 0, "end the sandbox when the process with this `PID` ends")
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", sandbox.DefaultTimeout, "how long to wait for Ready, not counting downloads and builds")
 	return cmd

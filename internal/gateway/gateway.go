@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/tunnel"
 	"pennant.dev/pennant/internal/wire"
 )
 
@@ -43,12 +44,14 @@ type Options struct {
 	Layers   Layers
 	// OfflineAfter is how long a cluster may be silent before its status is Unknown.
 	OfflineAfter time.Duration
+	// Tunnels is where the gateway offers the agents' tunnels.
+	Tunnels *Tunnels
 	// OnListening is called once agents can connect.
 	OnListening func()
 }
 
-// maxStreams bounds the calls in flight on one agent's connection.
-const maxStreams = 32
+// maxStreams bounds the calls in flight on one agent's connection: 32 of its own, and its tunnel's.
+const maxStreams = 32 + tunnel.MaxStreams
 
 type gateway struct {
 	wire.UnimplementedGatewayServer
@@ -117,6 +120,8 @@ func (g *gateway) Start(ctx context.Context) error {
 		grpc.ConnectionTimeout(15*time.Second),
 		grpc.MaxRecvMsgSize(wire.MaxReportBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connectionWindow),
 		// An agent that vanished without closing is cut off when it is due to be offline.
 		grpc.KeepaliveParams(keepalive.ServerParameters{
 			Time: g.OfflineAfter / 3, Timeout: g.OfflineAfter * 2 / 3, MaxConnectionIdle: time.Minute,
@@ -124,6 +129,7 @@ func (g *gateway) Start(ctx context.Context) error {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.KeepaliveInterval / 3, PermitWithoutStream: true}),
 	)
 	wire.RegisterGatewayServer(server, g)
+	wire.RegisterTunnelServer(server, tunnelServer{gateway: g})
 	g.log.Info("serving agents", "address", listener.Addr().String())
 	g.OnListening()
 

@@ -47,6 +47,7 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 			if pinned, err := find[v1alpha1.SpokeIdentity](ctx, g.cache, client.ObjectKey{Name: name}); err == nil {
 				g.deliveries.revoke(name, pinned)
 				g.projections.revoke(name, pinned)
+				g.Tunnels.listeners.revoke(name, pinned)
 			}
 		}),
 		onChange(ctx, informers, &v1alpha1.Projection{}, func(before, after *v1alpha1.Projection) {

@@ -32,6 +32,7 @@ import (
 	"pennant.dev/pennant/internal/httpserver"
 	"pennant.dev/pennant/internal/index"
 	"pennant.dev/pennant/internal/plan"
+	"pennant.dev/pennant/internal/proxy"
 	"pennant.dev/pennant/internal/snapshots"
 	"pennant.dev/pennant/internal/sops"
 	"pennant.dev/pennant/internal/store"
@@ -46,6 +47,7 @@ type Options struct {
 	// Store is the folder of the bundle store.
 	Store          string
 	GatewayAddress string
+	ProxyAddress   string
 	WebhookAddress string
 	HealthAddress  string
 	OfflineAfter   time.Duration
@@ -90,6 +92,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 		return err
 	}
 	fetched, pins, hooks := snapshots.New(), commits.NewPins(), webhook.New(mgr.GetClient())
+	tunnels := gateway.NewTunnels()
 	return errors.Join(
 		gitrepository.Setup(mgr, fetched, gitrepository.Options{Webhook: hooks, YieldToFlux: true}),
 		fluxartifact.Setup(mgr, fetched),
@@ -104,8 +107,10 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 		spokecluster.Setup(mgr),
 		replicatedresource.Setup(mgr, replicatedresource.Options{Pins: pins}),
 		projection.Setup(mgr),
+		proxy.Setup(mgr, proxy.Options{Address: options.ProxyAddress, Tunnels: tunnels}),
 		gateway.Setup(ctx, mgr, gateway.Options{
 			Address: options.GatewayAddress, TLS: keys.TLS(), Keys: keys, Verifier: keys.Verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,
+			Tunnels: tunnels,
 		}),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			mux := http.NewServeMux()

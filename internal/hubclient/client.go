@@ -29,6 +29,8 @@ type Client struct {
 	OnRotation func(context.Context, identity.Token) error
 	// Gateway is the bare protocol, authenticated as this agent.
 	Gateway wire.GatewayClient
+	// Tunnel, if set before Run, answers the requests that the hub tunnels.
+	Tunnel Endpoint
 
 	conn      *grpc.ClientConn
 	enrolment *wire.EnrollRequest

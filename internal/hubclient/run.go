@@ -93,6 +93,7 @@ func (c *Client) exchange(ctx context.Context, log logr.Logger, deliveries Deliv
 		return err
 	}
 
+	go c.serveTunnel(ctx, log)
 	c.outbox.restart()
 	pump(ctx, group, deliver, c.outbox.next, func(desired *wire.DesiredState, first bool) {
 		if !c.keepUp(ctx, log, desired.GetKeyGeneration()) {

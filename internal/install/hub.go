@@ -128,6 +128,9 @@ func hubManifests(ctx context.Context, hub cluster, options HubOptions) (foundat
 	if err != nil {
 		return nil, nil, err
 	}
+	if base.supporting, err = chooseAggregatedAPI(ctx, hub, options, base.supporting); err != nil {
+		return nil, nil, err
+	}
 	workload, err := base.workload(ctx, &hub, options.Workload, options.Progress)
 	if err != nil {
 		return nil, nil, err

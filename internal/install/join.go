@@ -15,6 +15,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/identity"
+	"pennant.dev/pennant/internal/tunnel"
 	"pennant.dev/pennant/manifests"
 )
 
@@ -27,6 +28,8 @@ type JoinOptions struct {
 	Replace bool
 	// TokenTTL is how long the token may wait to be used; by default, identity.DefaultTokenTTL.
 	TokenTTL time.Duration
+	// Tunnel is the agent's --tunnel. If empty, an agent that Join can see keeps its own.
+	Tunnel tunnel.Access
 	// Progress receives notes for the user.
 	Progress io.Writer
 }
@@ -161,6 +164,9 @@ func (j *joining) agentManifests(ctx context.Context, spoke *cluster, withToken 
 		if token, err = toManifests(secret); err != nil {
 			return nil, err
 		}
+	}
+	if err := setTunnel(ctx, spoke, &base.deployment, j.Tunnel); err != nil {
+		return nil, err
 	}
 	workload, err := base.workload(ctx, spoke, j.Workload, j.Progress)
 	return slices.Concat(crds, base.supporting, token, workload), err

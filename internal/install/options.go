@@ -23,6 +23,8 @@ type HubOptions struct {
 	Branch string
 	// GatewayAddress is the host:port at which agents reach the hub. If empty, the recorded one stays.
 	GatewayAddress string
+	// AggregatedAPI says whether the tunnel's APIService is installed or removed. If nil, the last choice stays; at first it is installed.
+	AggregatedAPI *bool
 	// DryRun, if set, receives the manifests, without Secrets, and nothing is written to the hub.
 	DryRun io.Writer
 	// Progress receives notes for the user.

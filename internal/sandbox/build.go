@@ -48,7 +48,10 @@ func (s *supervisor) build(ctx context.Context) error {
 		}
 	}
 	s.progress("Waiting for the fleet to be Ready")
-	return s.awaitReady(ctx, hubAPI)
+	if err := s.awaitReady(ctx, hubAPI); err != nil {
+		return err
+	}
+	return s.awaitTunnels(ctx, hub.Config)
 }
 
 func (s *supervisor) makeFolders() error {
@@ -65,6 +68,7 @@ func (s *supervisor) startControlPlanes(ctx context.Context) (hub *controlplane.
 	if err != nil {
 		return nil, nil, err
 	}
+	host.Exec = s.Record.Exec
 	starting, ctx := errgroup.WithContext(ctx)
 	// An API server that is starved of CPU while it starts gives up and exits.
 	starting.SetLimit(4)
@@ -99,6 +103,9 @@ func (s *supervisor) startHub(ctx context.Context, hub *controlplane.Cluster) er
 	})
 	if err != nil {
 		return fmt.Errorf("install the hub: %w", err)
+	}
+	if err := s.routeAggregatedAPI(ctx, hub.Config); err != nil {
+		return fmt.Errorf("route the aggregated API to pennant-hub: %w", err)
 	}
 	return s.startAs(ctx, Hub, hub, v1alpha1.HubNamespace, install.HubServiceAccount)
 }

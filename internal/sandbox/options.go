@@ -28,6 +28,8 @@ type Options struct {
 	Clusters []string
 	// Empty starts the repository with only fleet/clusters.yaml, which holds unlabelled clusters.
 	Empty bool
+	// Exec lets the simulated nodes run exec commands as local processes, for anyone who can reach loopback.
+	Exec bool
 	// OwnerPID, if set, ends the sandbox's processes when that process ends. A test passes os.Getpid().
 	OwnerPID int
 	// Timeout defaults to DefaultTimeout.

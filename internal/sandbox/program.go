@@ -25,15 +25,15 @@ type program struct {
 
 // definePrograms chooses the addresses of the hub and the agents.
 func (s *supervisor) definePrograms() error {
-	addresses := make([]string, 3+len(s.Record.Clusters))
+	addresses := make([]string, 4+len(s.Record.Clusters))
 	for i := range addresses {
 		var err error
 		if addresses[i], err = process.FreeAddress(); err != nil {
 			return err
 		}
 	}
-	gateway, webhook, hubHealth, agentHealth := addresses[0], addresses[1], addresses[2], addresses[3:]
-	s.Record.GatewayAddress = gateway
+	gateway, webhook, proxy, hubHealth, agentHealth := addresses[0], addresses[1], addresses[2], addresses[3], addresses[4:]
+	s.Record.GatewayAddress, s.Record.ProxyAddress = gateway, proxy
 	s.Record.WebhookURL = fmt.Sprintf("http://%s/hook/%s/%s", webhook, v1alpha1.FleetNamespace, install.FleetName)
 
 	s.programs = map[string]*program{Hub: {
@@ -43,6 +43,7 @@ func (s *supervisor) definePrograms() error {
 			"--kubeconfig=" + s.serviceAccountKubeconfig(Hub),
 			"--store=" + s.Folder.Store(),
 			"--gateway-listen=" + gateway,
+			"--proxy-listen=" + proxy,
 			"--webhook-listen=" + webhook,
 			"--health-listen=" + hubHealth,
 		},
@@ -52,7 +53,7 @@ func (s *supervisor) definePrograms() error {
 		s.programs[name] = &program{
 			name: name,
 			path: s.AgentProgram,
-			args: []string{"--kubeconfig=" + s.serviceAccountKubeconfig(name), "--health-listen=" + agentHealth[i]},
+			args: []string{"--kubeconfig=" + s.serviceAccountKubeconfig(name), "--health-listen=" + agentHealth[i], "--tunnel=full"},
 			// Not readiness: an agent may be started while the hub is stopped.
 			probeURL: "http://" + agentHealth[i] + "/healthz",
 		}

@@ -26,6 +26,10 @@ type Facts struct {
 	Clusters []string `json:"clusters"`
 	// Empty is true if the repository started without the example.
 	Empty bool `json:"empty"`
+	// Exec is true if the simulated nodes run exec commands.
+	Exec bool `json:"exec"`
+	// ProxyAddress is the host:port of the aggregated API.
+	ProxyAddress string `json:"proxyAddress"`
 	// GatewayAddress is the host:port that agents dial.
 	GatewayAddress string `json:"gatewayAddress"`
 	// WebhookURL is the push webhook of the GitRepository fleet.

@@ -27,6 +27,9 @@ func Up(ctx context.Context, options Options) (*Sandbox, error) {
 	if err := options.complete(); err != nil {
 		return nil, err
 	}
+	if options.Exec {
+		fmt.Fprintln(options.Progress, execWarning)
+	}
 	folder, err := folderAt(options.Dir)
 	if err != nil {
 		return nil, err
@@ -46,7 +49,7 @@ func Up(ctx context.Context, options Options) (*Sandbox, error) {
 	defer lock.Close()
 
 	plan := launch{Folder: folder, OwnerPID: options.OwnerPID, Timeout: cmp.Or(options.Timeout, DefaultTimeout)}
-	plan.Record = record{Facts: Facts{Clusters: options.Clusters, Empty: options.Empty}, MadeFolder: madeFolder}
+	plan.Record = record{Facts: Facts{Clusters: options.Clusters, Empty: options.Empty, Exec: options.Exec}, MadeFolder: madeFolder}
 	if plan.Record, err = folder.claim(plan.Record, options.Progress); err != nil {
 		return nil, err
 	}
@@ -65,9 +68,9 @@ func resume(ctx context.Context, options Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Equal(running.Clusters, options.Clusters) || running.Empty != options.Empty {
-		return nil, fmt.Errorf("a different sandbox runs in %s (--clusters=%s --empty=%t); end it with 'pennant sandbox down' first",
-			options.Dir, strings.Join(running.Clusters, ","), running.Empty)
+	if !slices.Equal(running.Clusters, options.Clusters) || running.Empty != options.Empty || running.Exec != options.Exec {
+		return nil, fmt.Errorf("a different sandbox runs in %s (--clusters=%s --empty=%t --exec=%t); end it with 'pennant sandbox down' first",
+			options.Dir, strings.Join(running.Clusters, ","), running.Empty, running.Exec)
 	}
 	fmt.Fprintf(options.Progress, "The sandbox in %s is already up\n", options.Dir)
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(options.Timeout, DefaultTimeout))

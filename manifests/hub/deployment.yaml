@@ -25,10 +25,12 @@ spec:
         args:
         - --store=/store
         - --gateway-listen=:9443
+        - --proxy-listen=:9444
         - --webhook-listen=:9292
         - --health-listen=:8081
         ports:
         - {name: gateway, containerPort: 9443, protocol: TCP}
+        - {name: proxy, containerPort: 9444, protocol: TCP}
         - {name: webhook, containerPort: 9292, protocol: TCP}
         - {name: health, containerPort: 8081, protocol: TCP}
         livenessProbe:

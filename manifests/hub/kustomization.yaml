@@ -5,4 +5,5 @@ resources:
 - namespaces.yaml
 - rbac.yaml
 - services.yaml
+- proxy.yaml
 - deployment.yaml

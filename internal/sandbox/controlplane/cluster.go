@@ -111,6 +111,13 @@ func (c *Cluster) startAPIServer(ctx context.Context, level Level) error {
 		"--service-account-key-file="+c.path(serviceAccountKeyFile),
 		"--service-account-signing-key-file="+c.path(serviceAccountKeyFile),
 		"--disable-admission-plugins="+disabledAdmission,
+		"--proxy-client-cert-file="+c.path(frontProxyCertFile),
+		"--proxy-client-key-file="+c.path(frontProxyKeyFile),
+		"--requestheader-client-ca-file="+c.path(frontProxyCertFile),
+		"--requestheader-allowed-names="+frontProxyName,
+		"--requestheader-username-headers=X-Remote-User",
+		"--requestheader-group-headers=X-Remote-Group",
+		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 		"--allow-privileged",
 		"--endpoint-reconciler-type=none",
 		// On loopback, a delivered webhook's or APIService's Service cannot make the server dial another machine.

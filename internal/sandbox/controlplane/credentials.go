@@ -25,7 +25,12 @@ const (
 	servingCertFile       = "serving.crt"
 	servingKeyFile        = "serving.key"
 	serviceAccountKeyFile = "service-accounts.key"
+	frontProxyCertFile    = "front-proxy.crt"
+	frontProxyKeyFile     = "front-proxy.key"
 	tokensFile            = "tokens.csv"
+
+	// frontProxyName is the name under which the API server calls aggregated APIs.
+	frontProxyName = "front-proxy"
 
 	credentialLifetime = 365 * 24 * time.Hour
 )
@@ -55,7 +60,11 @@ func WriteKubeconfig(path string, config *rest.Config, name, namespace string) e
 }
 
 func (c *Cluster) writeCredentials(server string) error {
-	cert, key, err := loopbackCertificate(c.name)
+	cert, key, err := loopbackCertificate(c.name, x509.ExtKeyUsageServerAuth)
+	if err != nil {
+		return err
+	}
+	frontProxyCert, frontProxyKey, err := loopbackCertificate(frontProxyName, x509.ExtKeyUsageClientAuth)
 	if err != nil {
 		return err
 	}
@@ -67,6 +76,8 @@ func (c *Cluster) writeCredentials(server string) error {
 	for file, content := range map[string][]byte{
 		servingCertFile:       cert,
 		servingKeyFile:        key,
+		frontProxyCertFile:    frontProxyCert,
+		frontProxyKeyFile:     frontProxyKey,
 		serviceAccountKeyFile: serviceAccountKey,
 		tokensFile:            []byte(token + ",admin,admin,system:masters\n"),
 	} {
@@ -79,8 +90,8 @@ func (c *Cluster) writeCredentials(server string) error {
 	return WriteKubeconfig(c.Kubeconfig, c.Config, c.name, metav1.NamespaceDefault)
 }
 
-// loopbackCertificate makes a self-signed serving certificate. client-go's generator is RSA only, and slow to run.
-func loopbackCertificate(name string) (certPEM, keyPEM []byte, err error) {
+// loopbackCertificate makes a self-signed certificate. client-go's generator is RSA only, and slow to run.
+func loopbackCertificate(name string, usage x509.ExtKeyUsage) (certPEM, keyPEM []byte, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
@@ -90,7 +101,7 @@ func loopbackCertificate(name string) (certPEM, keyPEM []byte, err error) {
 		NotBefore:             time.Now().Add(-time.Hour),
 		NotAfter:              time.Now().Add(credentialLifetime),
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		ExtKeyUsage:           []x509.ExtKeyUsage{usage},
 		BasicConstraintsValid: true,
 		IsCA:                  true,
 		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},

@@ -3,6 +3,7 @@ package controlplane
 import (
 	"context"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -12,6 +13,9 @@ import (
 
 // Host runs any number of clusters on one etcd. Stopping its process group stops them all.
 type Host struct {
+	// Exec, if set before Start, lets simulated nodes run local processes for exec and port-forward.
+	Exec bool
+
 	group    *process.Group
 	programs assets.Paths
 	dir      string
@@ -43,6 +47,9 @@ func (h *Host) run(name string, program assets.Program, args ...string) error {
 	cmd := exec.Command(h.programs[program], args...)
 	// These programs also take settings from the environment, such as ETCD_*, KWOK_* and proxies. The user's must not apply.
 	cmd.Env = []string{"HOME=" + h.dir}
+	if h.Exec && program == assets.Kwok {
+		cmd.Env = append(cmd.Env, "PATH="+os.Getenv("PATH"))
+	}
 	_, err := h.group.Start(name, cmd)
 	return err
 }

@@ -23,13 +23,34 @@ const nodeCount = 3
 //go:embed stages.yaml
 var stages string
 
-// clusterLogs gives every container the same log file.
+// clusterLogs gives every container the same log file, which attach follows too.
 const clusterLogs = `---
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: ClusterLogs
 metadata: {name: all}
 spec:
-  logs: [{logsFile: %q}]
+  logs: [{logsFile: %[1]q}]
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: ClusterAttach
+metadata: {name: all}
+spec:
+  attaches: [{logsFile: %[1]q}]
+`
+
+// clusterExec runs exec commands as local processes, and has every forwarded port echo.
+const clusterExec = `---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: ClusterExec
+metadata: {name: all}
+spec:
+  execs: [{local: {workDir: %q}}]
+---
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: ClusterPortForward
+metadata: {name: all}
+spec:
+  forwards: [{command: [cat]}]
 `
 
 // startNodes runs the scheduler, and kwok in the place of every kubelet.
@@ -73,7 +94,15 @@ func (c *Cluster) startKwok(address string) error {
 	if err := os.WriteFile(logFile, []byte(line), 0o600); err != nil {
 		return err
 	}
-	if err := os.WriteFile(configFile, []byte(stages+fmt.Sprintf(clusterLogs, logFile)), 0o600); err != nil {
+	config := stages + fmt.Sprintf(clusterLogs, logFile)
+	if c.host.Exec {
+		workDir := c.path("exec")
+		if err := os.Mkdir(workDir, 0o700); err != nil {
+			return err
+		}
+		config += fmt.Sprintf(clusterExec, workDir)
+	}
+	if err := os.WriteFile(configFile, []byte(config), 0o600); err != nil {
 		return err
 	}
 	return c.run(assets.Kwok,

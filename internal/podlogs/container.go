@@ -1,0 +1,138 @@
+package podlogs
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// maxLineBytes is where a longer line is broken.
+const maxLineBytes = 64 << 10
+
+// run is a container from one start to the next.
+type run struct {
+	pod       types.UID
+	container string
+	restarts  int32
+}
+
+// containerLog is the log of one run, and how much of it has been shown.
+type containerLog struct {
+	*cluster
+	run
+	podNamespace, podName, prefix string
+	shown                         position
+}
+
+// position is a place in a log: a time, and how many lines of that very time lie before it.
+type position struct {
+	time  time.Time
+	lines int
+}
+
+func (p *position) advance(to time.Time) {
+	if to.After(p.time) {
+		*p = position{time: to}
+	}
+	if to.Equal(p.time) {
+		p.lines++
+	}
+}
+
+func (p position) after(other position) bool {
+	return p.time.After(other.time) || p.time.Equal(other.time) && p.lines > other.lines
+}
+
+// follow opens the log again, where it broke off, until the run is over.
+func (l *containerLog) follow(ctx context.Context) {
+	for wait := retryAfter; ; wait = min(2*wait, lookEvery) {
+		err := l.copy(ctx)
+		running, current := l.state(ctx)
+		if !current || !running && (err == nil || apierrors.IsBadRequest(err)) {
+			return
+		}
+		if err != nil {
+			l.problems.report(ctx, err)
+		}
+		if !pause(ctx, wait) {
+			return
+		}
+	}
+}
+
+// state says whether the run goes on, and whether it is still the container's latest. If it cannot tell, both are true.
+func (l *containerLog) state(ctx context.Context) (running, current bool) {
+	ctx, cancel := context.WithTimeout(ctx, l.Timeout)
+	defer cancel()
+	list, err := l.list(ctx, podSet{namespace: l.podNamespace, fields: named(l.podName)})
+	if err != nil {
+		return true, true
+	}
+	if len(list.Items) == 0 || list.Items[0].UID != l.pod {
+		return false, false
+	}
+	statuses := statusesOf(&list.Items[0])
+	at := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == l.container && s.RestartCount == l.restarts })
+	return at >= 0 && statuses[at].State.Running != nil, at >= 0
+}
+
+// copy prints what has not been shown yet.
+func (l *containerLog) copy(ctx context.Context) error {
+	options := &corev1.PodLogOptions{Container: l.container, Follow: l.Follow, Timestamps: true}
+	if !l.shown.time.IsZero() {
+		options.SinceTime = &metav1.Time{Time: l.shown.time}
+	} else {
+		if l.Tail >= 0 {
+			options.TailLines = &l.Tail
+		}
+		if l.Since > 0 {
+			options.SinceSeconds = new(int64(math.Ceil(l.Since.Seconds())))
+		}
+	}
+	stream, err := l.core.Pods(l.podNamespace).GetLogs(l.podName, options).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return l.print(stream)
+}
+
+// print skips what an earlier stream showed: sinceTime counts whole seconds only.
+func (l *containerLog) print(stream io.Reader) error {
+	reader, resumeAfter := bufio.NewReaderSize(stream, maxLineBytes), l.shown
+	var read position
+	for continued, skipping := false, !resumeAfter.time.IsZero(); ; {
+		piece, more, err := reader.ReadLine()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		line := string(piece)
+		if !continued {
+			stamp, rest, _ := strings.Cut(line, " ")
+			if at, err := time.Parse(time.RFC3339Nano, stamp); err == nil {
+				read.advance(at)
+				if skipping = skipping && !read.after(resumeAfter); !skipping {
+					l.shown = read
+				}
+				if !l.Timestamps {
+					line = rest
+				}
+			}
+		}
+		if continued = more; !skipping {
+			l.line(l.prefix, line)
+		}
+	}
+}
