@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
 )
@@ -92,4 +95,32 @@ func TestLosingHubObjectsDeletesNothing(t *testing.T) {
 		kubectl(t, hub, "create", "secret", "generic", webhook.Name, fmt.Sprintf("--from-literal=token=%s", webhook.Data["token"]))
 		reinstall(t)
 	})
+}
+
+func TestEditsByHandThatGitUndoesAreNeverActedOn(t *testing.T) {
+	borrowRepo(t)
+	deliver(t, app("kept", "{selector: {matchLabels: {region: eu}}}", "v1"))
+	same := untouched(t, staging, "kept")
+
+	// As kubectl replace does, this drops the Fleet's own labels too.
+	replaced := get[v1alpha1.SpokeCluster](t, hub, "", staging)
+	check(t, api[hub].Patch(t.Context(), replaced, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":null,"annotations":null}}`))))
+	deliver(t, nil)
+	same()
+
+	pennant(t, "suspend", "kept")
+	push(t, files{"apps/kept/config.yaml": configMap("config", "v2")})
+	awaitReason(t, "Placement", "kept", v1alpha1.ReasonSuspended)
+	uid := get[v1alpha1.Placement](t, hub, v1alpha1.FleetNamespace, "kept").UID
+	kubectl(t, hub, "delete", "placement", "kept", "--wait=false")
+	eventually(t, "it is back", func() error {
+		back, err := find[v1alpha1.Placement](hub, v1alpha1.FleetNamespace, "kept")
+		if err == nil && back.UID == uid {
+			err = errors.New("it is still the old one")
+		}
+		return err
+	})
+	awaitReason(t, "Placement", "kept", v1alpha1.ReasonSuspended)
+	same()
+	pennant(t, "resume", "kept")
 }

@@ -63,6 +63,14 @@ type FleetStatus struct {
 	// CommitStatus is what the git host was last told, and why not if that failed.
 	// +optional
 	CommitStatus *CommitStatusReport `json:"commitStatus,omitempty"`
+
+	// EarlierRevisions were read before LastAttemptedRevision, newest first. They
+	// let pennant wait recognise a commit that a later push has overtaken.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	// +kubebuilder:validation:items:MaxLength=512
+	// +optional
+	EarlierRevisions []string `json:"earlierRevisions,omitempty"`
 }
 
 // FleetList is a list of Fleets.

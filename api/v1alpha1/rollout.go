@@ -131,10 +131,27 @@ type RolloutStatus struct {
 	// +kubebuilder:validation:MaxLength=128
 	PlanDigest string `json:"planDigest"`
 
+	// Attempt identifies the last retry that was acted on.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	Attempt string `json:"attempt,omitempty"`
+
 	// Cause says why it was halted or rolled back.
 	// +kubebuilder:validation:MaxLength=2048
 	// +optional
 	Cause string `json:"cause,omitempty"`
+
+	// Stopped is a sample of what clusters were to run when it was halted or rolled
+	// back. It stays so until that changes, whichever clusters come or go.
+	// +listType=map
+	// +listMapKey=cluster
+	// +kubebuilder:validation:MaxItems=20
+	// +optional
+	Stopped []StoppedContent `json:"stopped,omitempty"`
+
+	// Settled is true while no connected cluster is changing or waiting to.
+	// +optional
+	Settled bool `json:"settled,omitempty"`
 
 	// Stages has an entry for each stage, and one named "(rest)" if some cluster is in none.
 	// +listType=map
@@ -147,6 +164,21 @@ type RolloutStatus struct {
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	HandledRollback string `json:"handledRollback,omitempty"`
+}
+
+// StoppedContent is what one cluster was to run when a rollout stopped.
+type StoppedContent struct {
+	// Cluster is the SpokeCluster's name.
+	// +kubebuilder:validation:MaxLength=55
+	Cluster string `json:"cluster"`
+
+	// ContentID identifies the content.
+	// +kubebuilder:validation:MaxLength=64
+	ContentID string `json:"contentID"`
+
+	// Failed is true if the cluster is one of those that stopped it.
+	// +optional
+	Failed bool `json:"failed,omitempty"`
 }
 
 // StagePhase is where one stage stands.
@@ -179,6 +211,17 @@ type StageStatus struct {
 	// +kubebuilder:default={}
 	// +optional
 	Clusters ClusterCounts `json:"clusters"`
+
+	// ContentDigest identifies what a Manual stage's clusters are to run.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	ContentDigest string `json:"contentDigest,omitempty"`
+
+	// PlanDigest is what an Approval of it must name. It is new for each change,
+	// even one that brings back earlier content.
+	// +kubebuilder:validation:MaxLength=128
+	// +optional
+	PlanDigest string `json:"planDigest,omitempty"`
 
 	// SoakEnds is when a soaking stage passes, if it stays healthy.
 	// +optional

@@ -32,6 +32,9 @@ func (p *pass) dispose(ctx context.Context, r *removal, watch func(schema.GroupV
 	if err != nil {
 		return nil, err
 	}
+	if keep == "" && found.GetCreationTimestamp().Unix() < p.Content.statement.SpareBefore {
+		keep = "it is older than the change that was rolled back"
+	}
 
 	p.engine.mu.Lock()
 	wantedInAnotherGroup := p.Content.find(p.engine.aliases(r.id, live.uid)[1:]...) != nil

@@ -57,6 +57,9 @@ type Statement struct {
 	// Handovers name what must not be pruned yet. The hub signs the same content
 	// again without one when its heir has its own bundle, or no longer wants it.
 	Handovers []Handover `json:"handovers,omitempty"`
+	// SpareBefore, in Unix seconds, is set on a rollback: an object created earlier is
+	// released, not pruned. The undone change adopted or inherited it, and did not make it.
+	SpareBefore int64 `json:"spareBefore,omitempty"`
 
 	History History `json:"history,omitzero"`
 }
@@ -74,6 +77,8 @@ type History struct {
 	Fallback string `json:"fallback,omitempty"`
 	// Rejected is the ID of the content that a rollback replaced with this.
 	Rejected string `json:"rejected,omitempty"`
+	// Requested is true if a person asked for that rollback.
+	Requested bool `json:"requested,omitempty"`
 	// EncryptedTo identifies the key that its Secrets are encrypted to.
 	EncryptedTo string `json:"encryptedTo,omitempty"`
 }

@@ -23,7 +23,7 @@ type hubFlags struct {
 func addHubFlags(cmd *cobra.Command, timeout time.Duration) *hubFlags {
 	f := &hubFlags{kube: &genericclioptions.ConfigFlags{KubeConfig: new(""), Context: new("")}}
 	f.kube.AddFlags(cmd.Flags())
-	cmd.Flags().DurationVar(&f.timeout, "timeout", timeout, "how long to try before giving up")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", timeout, "how long to try before giving up; 0 for no limit")
 	return f
 }
 
@@ -61,5 +61,8 @@ func (f *hubFlags) namespace() (string, error) {
 }
 
 func (f *hubFlags) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if f.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
 	return context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %s", f.timeout))
 }

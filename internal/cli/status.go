@@ -68,6 +68,9 @@ func newStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if silence := overview.HubSilence(ctx, hub); silence > 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "warning: pennant-hub has not run for %s, so this status is that old\n", silence)
+		}
 		switch output {
 		case "json":
 			encoder := json.NewEncoder(cmd.OutOrStdout())

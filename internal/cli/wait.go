@@ -103,9 +103,14 @@ func (w *waiter) run(ctx context.Context) error {
 func (w *waiter) requestFetches(ctx context.Context, namespace *overview.Namespace) error {
 	w.requested = map[string]string{}
 	now := time.Now().Format(time.RFC3339Nano)
+	if w.placement != "" {
+		namespace.Only(w.placement)
+	}
 	for i := range namespace.Sources {
 		source := &namespace.Sources[i]
-		if source.Suspend {
+		if source.Suspend && namespace.Uses(source.SourceReference) {
+			return fmt.Errorf("%s %s is suspended, so no push arrives: resume it, or wait for a commit that it has with --revision", source.Kind, source.Name)
+		} else if source.Suspend {
 			continue
 		}
 		before := source.Object.DeepCopyObject().(client.Object)

@@ -1,6 +1,8 @@
 package commits
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -24,27 +26,39 @@ type Alignment struct {
 }
 
 // managerOf returns a nil Fleet for an object that none manages, and a nil
-// commit if the Fleet has not been synced since the hub started.
-func (a *Alignment) managerOf(object metav1.Object) (*v1alpha1.Fleet, *Commit) {
-	owner, managed := OwnerOf(object)
-	if !managed || (object.GetNamespace() != "" && object.GetNamespace() != owner.Namespace) {
-		return nil, nil
-	}
+// commit if the Fleet has not been synced since the hub started. A pinned commit
+// that has the object counts for more than its labels, which an edit can drop.
+func (a *Alignment) managerOf(kind string, object metav1.Object) (manager *v1alpha1.Fleet, pinned *Commit) {
+	owner, _ := OwnerOf(object)
 	for i := range a.Fleets {
-		if fleet := &a.Fleets[i]; fleet.UID == owner.UID && fleet.Namespace == owner.Namespace && fleet.Name == owner.Name {
-			if commit := a.Pinned[owner.NamespacedName]; commit != nil && commit.FleetUID == fleet.UID {
-				return fleet, commit
-			}
-			return fleet, nil
+		fleet := &a.Fleets[i]
+		if fleet.Namespace != cmp.Or(object.GetNamespace(), v1alpha1.FleetNamespace) {
+			continue
+		}
+		commit := a.commitOf(fleet)
+		if commit.has(Key{Kind: kind, Name: object.GetName()}) {
+			return fleet, commit
+		}
+		if fleet.UID == owner.UID && fleet.Name == owner.Name {
+			manager, pinned = fleet, commit
 		}
 	}
-	return nil, nil
+	return manager, pinned
 }
+
+func (a *Alignment) commitOf(fleet *v1alpha1.Fleet) *Commit {
+	if commit := a.Pinned[types.NamespacedName{Namespace: fleet.Namespace, Name: fleet.Name}]; commit != nil && commit.FleetUID == fleet.UID {
+		return commit
+	}
+	return nil
+}
+
+func (c *Commit) has(key Key) bool { return c != nil && c.Stamps[key] != "" }
 
 // Object checks the object that a pass is about, and returns its commit, if any.
 // One that is being deleted need not bear its stamp: it needs only git's word.
 func (a *Alignment) Object(kind string, object metav1.Object) *Commit {
-	fleet, commit := a.managerOf(object)
+	fleet, commit := a.managerOf(kind, object)
 	switch {
 	case fleet == nil:
 		return nil
@@ -58,11 +72,20 @@ func (a *Alignment) Object(kind string, object metav1.Object) *Commit {
 	return commit
 }
 
-// AlignAll checks objects of one kind, by name, and drops from the map those
+// AlignAll checks all objects of one cluster-scoped kind, by name, and drops from the map those
 // that are of the commit before or after the pinned one.
 func AlignAll[T metav1.Object](a *Alignment, kind string, objects map[string]T) {
+	for i := range a.Fleets {
+		if commit := a.commitOf(&a.Fleets[i]); commit != nil {
+			for key := range commit.Stamps {
+				if _, present := objects[key.Name]; key.Kind == kind && !present { // deleted by hand, and about to come back
+					a.waitFor(&a.Fleets[i], true)
+				}
+			}
+		}
+	}
 	for name, object := range objects {
-		fleet, commit := a.managerOf(object)
+		fleet, commit := a.managerOf(kind, object)
 		if fleet == nil {
 			continue
 		}

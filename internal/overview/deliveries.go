@@ -40,7 +40,7 @@ func (n *Namespace) Deliveries(clusters []v1alpha1.SpokeCluster, sets selection.
 	var deliveries []Delivery
 	for i := range n.Placements {
 		placement := &n.Placements[i]
-		selector, _ := selection.Compile(placement.Spec.Clusters, sets) // if invalid it selects none, and its status says why
+		selector, invalid := selection.Compile(placement.Spec.Clusters, sets)
 		for j := range clusters {
 			cluster := &clusters[j]
 			delivery := Delivery{Placement: placement.Name, Cluster: cluster.Name}
@@ -49,6 +49,9 @@ func (n *Namespace) Deliveries(clusters []v1alpha1.SpokeCluster, sets selection.
 				delivery.Revision = b.Status.Revision
 			}
 			delivery.State, delivery.Message = explain(placement, cluster, selector, b)
+			if invalid != nil {
+				delivery.State, delivery.Message = "InvalidPlacement", fmt.Sprintf("It keeps what it runs: spec.clusters: %v", invalid)
+			}
 			deliveries = append(deliveries, delivery)
 		}
 	}

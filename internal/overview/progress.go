@@ -73,13 +73,14 @@ func (n *Namespace) caughtUp(placement *v1alpha1.Placement) bool {
 	return ref == nil || placement.DeletionTimestamp != nil || placement.Status.LastAttemptedRevision == n.revisionOf(*ref)
 }
 
-// Fetched reports whether a source is at a revision, given whole or as a
-// prefix of its commit's hash.
+// Fetched reports whether a source is at a revision, or a Fleet lately was. It is
+// given whole, or as a prefix of its commit's hash.
 func (n *Namespace) Fetched(revision string) bool {
-	return slices.ContainsFunc(n.Sources, func(source fluxsource.Source) bool {
-		fetched := source.Revision()
+	is := func(fetched string) bool {
 		return fetched != "" && (fetched == revision || strings.HasPrefix(hashOf(fetched), strings.ToLower(revision)))
-	})
+	}
+	return slices.ContainsFunc(n.Sources, func(source fluxsource.Source) bool { return is(source.Revision()) }) ||
+		slices.ContainsFunc(n.Fleets, func(fleet v1alpha1.Fleet) bool { return slices.ContainsFunc(fleet.Status.EarlierRevisions, is) })
 }
 
 func hashOf(revision string) string { return revision[strings.LastIndexByte(revision, ':')+1:] }

@@ -73,6 +73,12 @@ func (input Input) schedule(candidates []Target) []Target {
 	if input.Incumbents == nil {
 		return candidates
 	}
-	chosen := selection.Schedule(*scheduling, input.Placement.Namespace+"/"+input.Placement.Name, clusters, input.Incumbents)
+	// A detached cluster still runs its copy, so it keeps its place until it leaves.
+	detached, attached := input.Incumbents.Clone(), *scheduling
+	for _, cluster := range input.Clusters {
+		detached.Delete(cluster.Name)
+	}
+	attached.Count = max(attached.Count-int32(detached.Len()), min(attached.Count, int32(input.Incumbents.Len()-detached.Len())))
+	chosen := selection.Schedule(attached, input.Placement.Namespace+"/"+input.Placement.Name, clusters, input.Incumbents)
 	return slices.DeleteFunc(candidates, func(t Target) bool { return !chosen.Has(t.Cluster.Name) })
 }

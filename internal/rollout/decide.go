@@ -115,7 +115,7 @@ func nextStep(p Placement, c Cluster) step {
 		return forget // a detached cluster keeps what it runs
 	case !c.Attached:
 		return keep
-	case wanted && !frozen && c.Current() && !p.due(c) && (issued.Unusable || issued.History.Rejected != ""):
+	case wanted && !frozen && c.Current() && !p.lacks(c) && (issued.Unusable || issued.History.Rejected != ""):
 		return resign
 	case wanted, p.Gone && !issued.removes():
 		return keep

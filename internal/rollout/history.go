@@ -21,6 +21,7 @@ func (d Decision) Delivered(p Placement, c Cluster, sequence int64) (history bun
 func (d Decision) RolledBack(p Placement, c Cluster, sequence int64) bundle.History {
 	history := d.fresh(p, sequence)
 	history.Fallback, history.Rejected = c.Issued.History.Fallback, c.ContentID
+	history.Requested = d.Rollout.Cause == causeRequested
 	return history
 }
 
@@ -28,7 +29,7 @@ func (d Decision) RolledBack(p Placement, c Cluster, sequence int64) bundle.Hist
 func (c Cluster) Resigned() bundle.History {
 	history := c.Issued.History
 	if history.Rejected != "" { // git has gone back too, so there is nothing left to undo
-		history.Rejected, history.Rollout, history.Fallback = "", "", ""
+		history.Rejected, history.Requested, history.Rollout, history.Fallback = "", false, "", ""
 	}
 	return history
 }

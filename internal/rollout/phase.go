@@ -1,12 +1,12 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"pennant.dev/pennant/api/v1alpha1"
-	"pennant.dev/pennant/internal/text"
 )
 
 // progress is one decision about the selected clusters' content.
@@ -17,11 +17,14 @@ type progress struct {
 	status   *v1alpha1.RolloutStatus
 }
 
+const causeRequested = "a rollback was requested"
+
 func (d *Decision) rollOut(p Placement, selected []Cluster) {
 	d.waiting, d.failed = map[string]Problem{}, map[string]Problem{}
 	r := progress{Placement: p, Decision: d, selected: selected}
 	r.status = r.resume()
 	d.Rollout = r.status
+	r.keepRejection()
 	r.takeRollbackRequest()
 	if p.Strategy == nil {
 		r.allAtOnce()
@@ -29,16 +32,23 @@ func (d *Decision) rollOut(p Placement, selected []Cluster) {
 		r.countFailures()
 		r.byStage()
 	}
-	if r.status.Phase != v1alpha1.RolloutRolledBack {
-		return
-	}
-	for _, c := range selected {
-		// Also while it is offline: it must not come back to the content that failed.
-		if c.Joined && !c.Suspended && c.Current() && r.updated(c) && c.Issued.History.Fallback != "" && c.Issued.History.Rejected == "" {
-			d.RollBack = append(d.RollBack, c.Name)
+	r.status.Settled = !slices.ContainsFunc(selected, func(c Cluster) bool { return c.active() && (r.due(c) || r.changing(c)) })
+	if r.noteStop(); r.status.Phase == v1alpha1.RolloutRolledBack {
+		for _, c := range selected {
+			if r.canRollBack(c) {
+				d.RollBack = append(d.RollBack, c.Name)
+			}
 		}
 	}
 }
+
+// canRollBack holds also while the cluster is offline: it must not come back to the content that failed.
+func (r progress) canRollBack(c Cluster) bool {
+	return c.Joined && !c.Suspended && c.Current() && r.updated(c) && c.Issued.History.Fallback != "" && c.Issued.History.Rejected == ""
+}
+
+// due reports whether the cluster is to be delivered to, once it is allowed.
+func (r progress) due(c Cluster) bool { return r.lacks(c) && !r.rejected(c, r.status) }
 
 // updated reports whether this rollout gave the cluster its content.
 func (r progress) updated(c Cluster) bool {
@@ -53,49 +63,31 @@ func (r progress) resume() *v1alpha1.RolloutStatus {
 		}
 		return c.ContentID + " " + r.Strategy.Stages[c.Stage].Name
 	})
-	id := strings.TrimPrefix(plan, "sha256:")[:16]
-	if r.Previous == nil {
-		return r.keepRejection(&v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutProgressing, ID: id, PlanDigest: plan})
-	}
-	next := r.Previous.DeepCopy()
+	// An ID depends only on what is recorded, so a hub that dies before recording it finds it again.
+	next := cmp.Or(r.Previous.DeepCopy(), &v1alpha1.RolloutStatus{})
+	id := strings.TrimPrefix(digest(next.ID+plan, nil, nil), "sha256:")[:16]
 	if next.PlanDigest == plan {
-		return r.keepRejection(next)
+		return next
 	}
-	next.PlanDigest, next.Stages, next.Cause = plan, nil, ""
-	// The second half is for a hub that died between signing and recording.
-	changes := slices.ContainsFunc(r.selected, func(c Cluster) bool { return c.Issued.applies() && (r.due(c) || c.Issued.History.Rollout == id) })
-	switch unfinished := next.Phase == v1alpha1.RolloutProgressing || next.Phase == v1alpha1.RolloutHalted; {
-	case r.Strategy != nil && unfinished:
-		next.Phase = v1alpha1.RolloutProgressing // it inherits the clusters that were updated so far
-	case changes:
-		next.Phase, next.ID = v1alpha1.RolloutProgressing, id
-	case next.Phase != v1alpha1.RolloutProgressing:
-		// Clusters only came or went. One that fails must not undo the others' last change.
+	was := next.Phase
+	stillStopped := (was == v1alpha1.RolloutHalted || was == v1alpha1.RolloutRolledBack) && next.Attempt == r.Attempt && !r.stoppedContentChanged(next.Stopped)
+	next.PlanDigest, next.Attempt, next.Stages = plan, r.Attempt, nil
+	if stillStopped {
+		return next
+	}
+	next.Phase, next.Cause, next.Stopped = v1alpha1.RolloutProgressing, "", nil
+	// Without stages, clusters that only join leave the last change the one to roll back.
+	changes := slices.ContainsFunc(r.selected, func(c Cluster) bool {
+		return (r.lacks(c) && (c.Issued.applies() || r.Strategy != nil)) || (c.Issued.applies() && c.Issued.History.Rollout == id)
+	})
+	switch unfinished := was == v1alpha1.RolloutHalted || (was == v1alpha1.RolloutProgressing && !next.Settled); {
+	case r.Strategy != nil && unfinished: // it inherits the clusters that were updated so far
+	case changes || was == "":
+		next.ID = id
+	case was != v1alpha1.RolloutProgressing:
 		next.Phase = v1alpha1.RolloutComplete
 	}
-	return r.keepRejection(next)
-}
-
-// keepRejection keeps a staged rollout stopped while any cluster is to run content
-// that it was rolled back from, whatever else has changed.
-func (r progress) keepRejection(status *v1alpha1.RolloutStatus) *v1alpha1.RolloutStatus {
-	i := slices.IndexFunc(r.selected, r.rejected)
-	if i < 0 || r.Strategy == nil || status.Phase == v1alpha1.RolloutRolledBack {
-		return status
-	}
-	status.Phase, status.ID = v1alpha1.RolloutRolledBack, r.selected[i].Issued.History.Rollout
-	if status.Cause = "it failed before"; r.Previous != nil && r.Previous.Cause != "" {
-		status.Cause = r.Previous.Cause
-	}
-	return status
-}
-
-func (r progress) takeRollbackRequest() {
-	request := text.Line(r.RollbackRequest, 256)
-	if request != r.status.HandledRollback && strings.HasPrefix(request, r.status.PlanDigest) && r.status.Phase != v1alpha1.RolloutRolledBack {
-		r.status.Phase, r.status.Cause = v1alpha1.RolloutRolledBack, "a rollback was requested"
-	}
-	r.status.HandledRollback = request
+	return next
 }
 
 func (r progress) stopped() bool {

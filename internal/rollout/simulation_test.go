@@ -13,6 +13,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/text"
 )
 
 // TestRandomHistoriesKeepEveryInvariantAndConverge plays the hub, the agents and
@@ -89,6 +90,9 @@ type world struct {
 	log    []string
 	fault  string
 }
+
+// brokenTweak breaks any version on one cluster.
+const brokenTweak = 99
 
 var rings = []string{"canary", "early", "late"}
 
@@ -214,10 +218,10 @@ func (w *world) runAgent(s *spoke) {
 		return
 	}
 	s.stale = new(*s.bundle)
-	var version int
-	_, _ = fmt.Sscanf(s.bundle.ContentID, "v%d.", &version)
+	var version, tweak int
+	_, _ = fmt.Sscanf(s.bundle.ContentID, "v%d.%d", &version, &tweak)
 	switch {
-	case s.bundle.removes() || !w.broken[version]:
+	case s.bundle.removes() || (!w.broken[version] && tweak != brokenTweak):
 		s.bundle.Report, s.bundle.Proven = &Report{Accepted: true, Ready: true, Since: w.now}, true
 		if _, known := s.healthyAt[s.bundle.ContentID]; !known {
 			s.healthyAt[s.bundle.ContentID] = w.now
@@ -265,7 +269,9 @@ func (w *world) view(stale bool) Placement {
 func (w *world) reconcile(stale, dies bool) Summary {
 	p := w.view(stale)
 	d := Decide(p)
-	w.note("decide (stale %t, dies %t): deliver %v, resign %v, roll back %v, remove %v, forget %v, held %v, %+v", stale, dies, d.Deliver, d.Resign, d.RollBack, d.Remove, d.Forget, d.Held, d.Rollout)
+	if w.logged {
+		w.note("decide (stale %t, dies %t): deliver %v, resign %v, roll back %v, remove %v, forget %v, held %v, %+v", stale, dies, d.Deliver, d.Resign, d.RollBack, d.Remove, d.Forget, d.Held, text.Line(fmt.Sprint(d.Rollout), 120))
+	}
 	w.checkDeliveries(d)
 	w.checkRemovals(d)
 	for i, s := range w.spokes {
@@ -313,13 +319,14 @@ func (w *world) write(s *spoke, p Placement, c Cluster, d Decision) {
 	s.bundle, s.sequence = next, s.sequence+1
 }
 
-// converge mends everything, pushes a good commit and approves whatever is asked.
+// converge mends everything, then pushes a good commit and approves whatever is asked.
 func (w *world) converge() {
-	w.version, w.frozen, w.spokes[0].selected = 1000, false, true
+	w.frozen, w.spokes[0].selected = false, true
 	for _, s := range w.spokes {
 		s.attached, s.connected, s.suspended, s.unrenderable, s.heardSince = true, true, false, false, w.now
 	}
-	var summary Summary
+	summary := w.reconcile(false, false)
+	w.version = 1000
 	for range 40 {
 		summary = w.reconcile(false, false)
 		leaving := slices.ContainsFunc(w.spokes, func(s *spoke) bool { return !s.selected && s.bundle != nil })

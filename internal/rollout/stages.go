@@ -29,7 +29,7 @@ func (r progress) byStage() {
 		if stage.Name == restStage && len(members[i]) == 0 {
 			continue
 		}
-		status := v1alpha1.StageStatus{Name: stage.Name, Phase: v1alpha1.StagePending}
+		status := r.gateOf(stage, members[i])
 		switch {
 		case behind != "":
 			for _, c := range members[i] {
@@ -38,7 +38,7 @@ func (r progress) byStage() {
 		case r.stopped():
 			status.Phase = v1alpha1.StageStopped
 		default:
-			status = r.runStage(stage, members[i])
+			r.runStage(stage, members[i], &status)
 		}
 		if behind == "" && r.passed(i) {
 			status.Phase, status.SoakEnds = v1alpha1.StagePassed, nil
@@ -55,10 +55,10 @@ func (r progress) byStage() {
 }
 
 // runStage delivers to as many of an open stage's clusters as it may, and says where it stands.
-func (r progress) runStage(stage Stage, members []Cluster) v1alpha1.StageStatus {
+func (r progress) runStage(stage Stage, members []Cluster, status *v1alpha1.StageStatus) {
 	var due []Cluster
 	var healthySince time.Time
-	changing, ready := 0, 0
+	changing, ready, readyUpdated := 0, 0, 0
 	for _, c := range members {
 		_, tolerated := r.failed[c.Name]
 		switch {
@@ -69,14 +69,20 @@ func (r progress) runStage(stage Stage, members []Cluster) v1alpha1.StageStatus 
 			changing++
 		case c.Ready():
 			if ready++; r.updated(c) {
+				readyUpdated++
 				healthySince = latest(healthySince, c.Issued.Report.Since)
 			}
 		}
 	}
 
-	status := v1alpha1.StageStatus{Name: stage.Name, Phase: v1alpha1.StagePassed}
+	// If the change is for members that are away, one that it left alone proves nothing.
+	if slices.ContainsFunc(members, func(c Cluster) bool { return c.Joined && (!c.Current() || !c.Issued.Proven) }) {
+		ready = readyUpdated
+	}
+
+	status.Phase = v1alpha1.StagePassed
 	switch soakEnds := healthySince.Add(stage.Soak); {
-	case len(due) > 0 && !r.approved(stage, members, due):
+	case len(due) > 0 && !r.approved(stage, status.PlanDigest, due):
 		status.Phase = v1alpha1.StageAwaitingApproval
 	case len(due)+changing > 0:
 		status.Phase = v1alpha1.StageProgressing
@@ -87,16 +93,34 @@ func (r progress) runStage(stage Stage, members []Cluster) v1alpha1.StageStatus 
 		status.Phase, status.SoakEnds = v1alpha1.StageSoaking, new(metav1.NewTime(soakEnds).Rfc3339Copy())
 		r.wakeAt(soakEnds)
 	}
+}
+
+// gateOf starts a stage's status. A Manual stage's digest covers what each member is
+// to run, and the digest before it, so an Approval serves for one change only.
+func (r progress) gateOf(stage Stage, members []Cluster) v1alpha1.StageStatus {
+	status := v1alpha1.StageStatus{Name: stage.Name, Phase: v1alpha1.StagePending}
+	if !stage.Manual {
+		return status
+	}
+	var last v1alpha1.StageStatus
+	if r.Previous != nil {
+		if i := slices.IndexFunc(r.Previous.Stages, func(s v1alpha1.StageStatus) bool { return s.Name == stage.Name }); i >= 0 {
+			last = r.Previous.Stages[i]
+		}
+	}
+	status.ContentDigest, status.PlanDigest = digest(r.UID+" "+stage.Name, members, func(c Cluster) string { return c.ContentID }), last.PlanDigest
+	if status.ContentDigest != last.ContentDigest {
+		status.PlanDigest = digest(last.PlanDigest+status.ContentDigest, nil, nil)
+	}
 	return status
 }
 
 // approved reports whether the stage may go ahead, and asks for an Approval if not.
-// The digest covers what each member is to run, so it serves for no other content.
-func (r progress) approved(stage Stage, members, due []Cluster) bool {
+func (r progress) approved(stage Stage, planDigest string, due []Cluster) bool {
 	if !stage.Manual {
 		return true
 	}
-	gate := v1alpha1.PendingApproval{Gate: stage.Name, PlanDigest: digest(r.UID+" "+stage.Name, members, func(c Cluster) string { return c.ContentID })}
+	gate := v1alpha1.PendingApproval{Gate: stage.Name, PlanDigest: planDigest}
 	if slices.Contains(r.Approved, gate) {
 		return true
 	}

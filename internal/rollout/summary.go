@@ -122,7 +122,7 @@ func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []
 	case rollout.Phase == v1alpha1.RolloutHalted:
 		return condition.Stalled.Because(ReasonHalted, "The rollout is halted: %s. Push a fix, or run pennant retry or pennant rollback", rollout.Cause)
 	case rollout.Phase == v1alpha1.RolloutRolledBack || worst.standing == rolledBack:
-		return condition.Stalled.Because(ReasonRolledBack, "The change is rolled back: %s. Push a fix, or run pennant retry", cmp.Or(rollout.Cause, "a rollback was requested"))
+		return condition.Stalled.Because(ReasonRolledBack, "The change is rolled back: %s. Push a fix, or run pennant retry", cmp.Or(rollout.Cause, causeRequested))
 	case worst.standing == unrendered:
 		return condition.Stalled.Because(worst.Reason, "%s: %s (%s)", worst.cluster, worst.Message, tally)
 	case d.Approval != nil:
@@ -148,7 +148,7 @@ func pause(rollout *v1alpha1.RolloutStatus) string {
 		case v1alpha1.StageSoaking:
 			return fmt.Sprintf("Stage %s soaks until %s", stage.Name, stage.SoakEnds.UTC().Format(time.RFC3339))
 		case v1alpha1.StageBlocked:
-			return fmt.Sprintf("Stage %s blocks the rollout: none of its clusters is connected, unsuspended and healthy", stage.Name)
+			return fmt.Sprintf("Stage %s blocks the rollout: none of the clusters that could prove the change is connected, unsuspended and healthy", stage.Name)
 		}
 	}
 	return ""

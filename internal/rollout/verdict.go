@@ -43,15 +43,15 @@ func judge(p Placement, d Decision, c Cluster) verdict {
 		return verdict{c.Name, suspended, c.Issued.Report.Problem}
 	case c.Unrendered != nil:
 		return verdict{c.Name, unrendered, *c.Unrendered}
-	case p.rejected(c) && c.Issued.ready():
+	case p.rejected(c, d.Rollout) && c.Issued.ready():
 		return is(rolledBack, ReasonRolledBack, "It is healthy again at its earlier content")
-	case p.rejected(c):
+	case p.rejected(c, d.Rollout):
 		return is(rolledBack, ReasonRolledBack, "It is returning to its last healthy content")
 	case !c.Current() && p.Frozen:
 		return is(queued, v1alpha1.ReasonSuspended, "New content waits until the Placement is resumed")
 	case !c.Current() && stopped:
 		return is(queued, ReasonHalted, "The rollout stopped before it; it keeps what it runs")
-	case p.due(c) && waits:
+	case p.lacks(c) && waits:
 		return verdict{c.Name, queued, wait}
 	case hasFailed:
 		return verdict{c.Name, failed, failure}

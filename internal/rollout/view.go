@@ -111,15 +111,20 @@ func (c Cluster) paused() bool {
 // active clusters are the only ones that take a slot, fail, or prove a stage.
 func (c Cluster) active() bool { return c.Joined && c.Connected && !c.paused() }
 
-// rejected reports whether the cluster was rolled back from what it should run.
-func (p Placement) rejected(c Cluster) bool {
-	return c.ContentID != "" && c.Issued.applies() && c.Issued.History.Rejected == c.ContentID && c.Issued.History.Attempt == p.Attempt
+// rejected reports whether the cluster was rolled back from what it should run. An
+// automatic rollback binds only its own rollout; a requested one, until a retry.
+func (p Placement) rejected(c Cluster, rollout *v1alpha1.RolloutStatus) bool {
+	if c.ContentID == "" || !c.Issued.applies() {
+		return false
+	}
+	history := c.Issued.History
+	return history.Rejected == c.ContentID && history.Attempt == p.Attempt && (history.Requested || (rollout != nil && history.Rollout == rollout.ID))
 }
 
-// due reports whether the cluster is to be delivered to, once it is allowed.
-func (p Placement) due(c Cluster) bool {
+// lacks reports whether the cluster's Bundle is not the one that it should have.
+func (p Placement) lacks(c Cluster) bool {
 	if c.Current() { // a retry gives those that never became healthy a fresh start
 		return c.Issued.History.Attempt != p.Attempt && !c.Issued.Proven
 	}
-	return c.ContentID != "" && !p.rejected(c)
+	return c.ContentID != ""
 }

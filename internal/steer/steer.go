@@ -26,6 +26,11 @@ var errSuspended = errors.New("it is suspended: run pennant resume first")
 // Approve opens the gate that the Placement waits at. With a planDigest, it does
 // so only if that is still the plan.
 func Approve(ctx context.Context, hub client.Client, p *v1alpha1.Placement, planDigest string) (string, error) {
+	if p.Status.PendingApproval == nil && planDigest != "" {
+		if err := hub.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: approvalName(p, planDigest)}, &v1alpha1.Approval{}); err != nil {
+			return "", fmt.Errorf("that plan is neither held nor approved: %w", err)
+		}
+	}
 	if p.Status.PendingApproval == nil {
 		return "nothing is waiting for approval", nil
 	}
@@ -42,7 +47,7 @@ func Approve(ctx context.Context, hub client.Client, p *v1alpha1.Placement, plan
 	approval := &v1alpha1.Approval{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       p.Namespace,
-			Name:            fmt.Sprintf("%s-%.12s", p.Name, strings.TrimPrefix(pending.PlanDigest, "sha256:")),
+			Name:            approvalName(p, pending.PlanDigest),
 			Labels:          map[string]string{v1alpha1.LabelPlacement: p.Name},
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Placement", Name: p.Name, UID: p.UID}},
 		},
@@ -71,8 +76,11 @@ func RollBack(ctx context.Context, hub client.Client, p *v1alpha1.Placement) (st
 	if err := await(ctx, hub, p, func() bool { return p.Status.Rollout != nil && p.Status.Rollout.HandledRollback == request }); err != nil {
 		return "", err
 	}
-	if p.Status.Rollout == nil || p.Status.Rollout.Phase != v1alpha1.RolloutRolledBack {
+	if p.Status.Rollout == nil || !strings.HasPrefix(request, p.Status.Rollout.PlanDigest) {
 		return "", errors.New("a newer change came first: look at pennant status, and try again")
+	}
+	if p.Status.Rollout.Phase != v1alpha1.RolloutRolledBack {
+		return "", errors.New("the latest change replaced no healthy content on any cluster: revert the commit instead")
 	}
 	return message(p), nil
 }
@@ -105,7 +113,7 @@ func Resume(ctx context.Context, hub client.Client, p *v1alpha1.Placement) (stri
 	setByGit := slices.ContainsFunc(p.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == commits.FieldManager && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:suspend"`)
 	})
-	if p.Spec.Suspend && setByGit {
+	if p.Spec.Suspend && setByGit && p.DeletionTimestamp == nil {
 		return "", errors.New("git sets its spec.suspend: remove that there")
 	}
 	before := p.DeepCopy()
@@ -115,6 +123,10 @@ func Resume(ctx context.Context, hub client.Client, p *v1alpha1.Placement) (stri
 		return "", err
 	}
 	return "resumed", await(ctx, hub, p, func() bool { return !meta.IsStatusConditionTrue(p.Status.Conditions, v1alpha1.ConditionSuspended) })
+}
+
+func approvalName(p *v1alpha1.Placement, planDigest string) string {
+	return fmt.Sprintf("%s-%.12s", p.Name, strings.TrimPrefix(planDigest, "sha256:"))
 }
 
 func now() string { return time.Now().UTC().Format(time.RFC3339Nano) }

@@ -25,6 +25,8 @@ import (
 // refusalRetry is for refusals whose cause is not watched, such as an admission policy.
 const refusalRetry = time.Minute
 
+const maxEarlierRevisions = 20
+
 // Options are what the controller shares with the others in its process.
 type Options struct {
 	Snapshots *snapshots.Registry
@@ -59,6 +61,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err = errors.Join(err, r.status.Patch(ctx, before, &fleet)); err != nil {
 		return ctrl.Result{}, err
 	}
+	if state.Reason == reasonHandingOver {
+		return ctrl.Result{RequeueAfter: handoverRetry}, nil
+	}
 	if state.Phase == condition.Stalled {
 		return ctrl.Result{RequeueAfter: refusalRetry}, nil
 	}
@@ -84,10 +89,16 @@ func (r *reconciler) sync(ctx context.Context, fleet *v1alpha1.Fleet) (condition
 }
 
 func (r *reconciler) syncTo(ctx context.Context, fleet *v1alpha1.Fleet, source snapshots.Key, latest *sources.Snapshot) (condition.State, error) {
+	if s := &fleet.Status; s.LastAttemptedRevision != latest.Revision() && s.LastAttemptedRevision != "" {
+		s.EarlierRevisions = append([]string{s.LastAttemptedRevision}, s.EarlierRevisions[:min(len(s.EarlierRevisions), maxEarlierRevisions-1)]...)
+	}
 	fleet.Status.LastAttemptedRevision = latest.Revision()
 	objects, err := r.enforce(ctx, fleet, latest, false)
 	if err == nil {
 		return condition.Ready.Because("Synced", "%s in force at %s", text.Count(objects, "object"), latest.Revision()), nil
+	}
+	if held, ok := errors.AsType[*handingOver](err); ok {
+		return condition.Reconciling.Because(reasonHandingOver, "%v", held), nil
 	}
 	refused, ok := errors.AsType[*refusal](err)
 	if !ok {
@@ -104,7 +115,7 @@ func (r *reconciler) syncTo(ctx context.Context, fleet *v1alpha1.Fleet, source s
 		if err == nil {
 			_, err = r.enforce(ctx, fleet, lastGood, true)
 		}
-		if _, alsoRefused := errors.AsType[*refusal](err); !alsoRefused {
+		if _, alsoRefused := errors.AsType[*refusal](err); !alsoRefused && !errors.As(err, new(*handingOver)) {
 			return state, err
 		}
 	}
@@ -115,15 +126,18 @@ func (r *reconciler) syncTo(ctx context.Context, fleet *v1alpha1.Fleet, source s
 // that is deleted while the pinned commit still has it withdraws nothing.
 func (r *reconciler) enforce(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sources.Snapshot, superseded bool) (objects int, _ error) {
 	key := client.ObjectKeyFromObject(fleet)
-	held, _ := r.syncers.LoadOrStore(key, newSyncer(r.client))
-	syncer := held.(*syncer)
-	stamps, err := syncer.apply(ctx, fleet, snapshot)
+	stamps, err := r.syncerOf(key).apply(ctx, fleet, snapshot)
 	if err != nil {
 		return 0, err
 	}
 	r.Pins.Pin(key, &commits.Commit{FleetUID: fleet.UID, Source: fleet.Spec.SourceRef, Snapshot: snapshot, Superseded: superseded, Stamps: stamps})
 	fleet.Status.LastAcceptedRevision = snapshot.Revision()
-	return len(stamps), prune(ctx, r.client, fleet, stamps)
+	return len(stamps), r.prune(ctx, fleet, stamps)
+}
+
+func (r *reconciler) syncerOf(fleet client.ObjectKey) *syncer {
+	held, _ := r.syncers.LoadOrStore(fleet, newSyncer(r.client, r.Pins))
+	return held.(*syncer)
 }
 
 func (r *reconciler) waitingFor(ctx context.Context, source snapshots.Key) (condition.State, error) {

@@ -1,9 +1,11 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,7 +16,9 @@ import (
 
 // prune deletes the Fleet's objects that the commit no longer holds. It spares
 // the Fleet itself and its source: without them no later commit could mend it.
-func prune(ctx context.Context, c client.Client, fleet *v1alpha1.Fleet, keep map[commits.Key]commits.Stamp) error {
+func (r *reconciler) prune(ctx context.Context, fleet *v1alpha1.Fleet, keep map[commits.Key]commits.Stamp) error {
+	c, heirs := r.client, sync.OnceValues(func() (heirs, error) { return r.heirsOf(ctx, fleet) })
+	var held error
 	itself := commits.Key{Kind: "Fleet", Name: fleet.Name}
 	itsSource := commits.Key{Kind: fleet.Spec.SourceRef.Kind, Name: fleet.Spec.SourceRef.Name}
 	labelled := client.MatchingLabels{v1alpha1.LabelFleet: fleet.Name, v1alpha1.LabelFleetNamespace: fleet.Namespace}
@@ -34,13 +38,21 @@ func prune(ctx context.Context, c client.Client, fleet *v1alpha1.Fleet, keep map
 			if _, kept := keep[key]; kept || key == itself || key == itsSource || !prunable(fleet, object) {
 				continue
 			}
-			err := c.Delete(ctx, object.DeepCopyObject().(client.Object), client.Preconditions{UID: new(object.GetUID())})
+			others, err := heirs()
+			if err != nil {
+				return err
+			}
+			if wanted := others.hold(key); wanted != nil {
+				held = wanted
+				continue
+			}
+			err = c.Delete(ctx, object.DeepCopyObject().(client.Object), client.Preconditions{UID: new(object.GetUID())})
 			if client.IgnoreNotFound(err) != nil {
 				failures = append(failures, fmt.Errorf("deleting %s %s: %w", key.Kind, key.Name, err))
 			}
 		}
 	}
-	return errors.Join(failures...)
+	return cmp.Or(errors.Join(failures...), held)
 }
 
 func prunable(fleet *v1alpha1.Fleet, object client.Object) bool {

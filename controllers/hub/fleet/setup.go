@@ -44,6 +44,18 @@ func Setup(mgr ctrl.Manager, options Options) error {
 				queue.Add(request)
 			}
 		})
+		// A Fleet that was refused an object can have it once its owner has let go.
+		options.Pins.Subscribe(func() {
+			var fleets v1alpha1.FleetList
+			if err := mgr.GetCache().List(ctx, &fleets, client.UnsafeDisableDeepCopy); err != nil {
+				mgr.GetLogger().Error(err, "cannot list Fleets")
+			}
+			for i := range fleets.Items {
+				if fleet := &fleets.Items[i]; len(fleets.Items) > 1 { // its status may not show the refusal yet
+					queue.Add(ctrl.Request{NamespacedName: client.ObjectKeyFromObject(fleet)})
+				}
+			}
+		})
 		return nil
 	})
 

@@ -31,6 +31,7 @@ type refusal struct{ error }
 // commit costs requests only for what it changes.
 type syncer struct {
 	client  client.Client
+	pins    *commits.Pins
 	loader  *fleetrepo.Loader
 	written map[commits.Key]*write
 }
@@ -42,10 +43,14 @@ type write struct {
 	body []byte
 	// stamp is that of the object on the hub once body has been applied.
 	stamp commits.Stamp
+	// steering holds what pennant suspend, retry and rollback set on a Placement, and
+	// lost is true if that has been deleted by hand since.
+	steering map[string]string
+	lost     bool
 }
 
-func newSyncer(c client.Client) *syncer {
-	return &syncer{client: c, loader: fleetrepo.NewLoader(), written: map[commits.Key]*write{}}
+func newSyncer(c client.Client, pins *commits.Pins) *syncer {
+	return &syncer{client: c, pins: pins, loader: fleetrepo.NewLoader(), written: map[commits.Key]*write{}}
 }
 
 // apply makes the hub hold the commit's objects, and returns their stamps. It
@@ -74,6 +79,11 @@ func (s *syncer) apply(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sou
 	if err := s.writeAll(ctx, due); err != nil {
 		return nil, err
 	}
+	for _, w := range due {
+		if err := s.restoreSteering(ctx, w); err != nil {
+			return nil, err
+		}
+	}
 	s.written = all
 	stamps := make(map[commits.Key]commits.Stamp, len(all))
 	for key, w := range all {
@@ -98,15 +108,19 @@ func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object flee
 
 	live := managedKinds[w.key.Kind].newObject()
 	if err := s.client.Get(ctx, client.ObjectKeyFromObject(content), live, client.UnsafeDisableDeepCopy); err != nil {
+		if last := s.written[w.key]; last != nil {
+			w.steering, w.lost = last.steering, true
+		}
 		return w, client.IgnoreNotFound(err)
 	}
+	w.steering = steeringOf(live)
 	owner, managed := commits.OwnerOf(live)
 	if managed && owner.NamespacedName != client.ObjectKeyFromObject(fleet) {
 		var other v1alpha1.Fleet
 		if err := s.client.Get(ctx, owner.NamespacedName, &other); client.IgnoreNotFound(err) != nil {
 			return nil, err
-		} else if err == nil && other.UID == owner.UID {
-			return nil, &refusal{w.describe(fmt.Errorf("it belongs to Fleet %s: remove it there first", owner.NamespacedName))}
+		} else if err == nil && other.UID == owner.UID && !s.released(owner, w.key) {
+			return nil, &refusal{w.describe(fmt.Errorf("it belongs to Fleet %s: remove it there, and it moves here in place", owner.NamespacedName))}
 		}
 	}
 	if last := s.written[w.key]; last != nil && owner.UID == fleet.UID && bytes.Equal(last.body, body) && last.stamp == commits.StampOf(live) {
@@ -140,4 +154,10 @@ func (s *syncer) writeAll(ctx context.Context, writes []*write, options ...clien
 
 func (w *write) describe(err error) error {
 	return fmt.Errorf("%s:%d: %s %s: %w", w.File, w.Line, w.key.Kind, w.key.Name, err)
+}
+
+// released reports whether an object's Fleet has a commit in force without it.
+func (s *syncer) released(owner commits.Owner, key commits.Key) bool {
+	commit := s.pins.All()[owner.NamespacedName]
+	return commit != nil && commit.FleetUID == owner.UID && commit.Stamps[key] == ""
 }

@@ -90,6 +90,7 @@ func (p *pass) restore(d *draft, keys v1alpha1.SpokeIdentitySpec) error {
 		return publish.ErrLost
 	}
 	healthy.Sequence, healthy.History, healthy.Handovers = d.Sequence, d.History, d.Handovers
+	healthy.SpareBefore = d.SpareBefore
 	d.Statement = healthy
 	return nil
 }

@@ -38,10 +38,12 @@ func (p *pass) draft(ctx context.Context, decision rollout.Decision) (drafts []d
 		}},
 		{decision.Resign, func(d *draft, c rollout.Cluster) {
 			p.fillContent(d)
-			d.History, d.Revision = c.Resigned(), p.envelopes[c.Name].statement.Revision
+			last := p.envelopes[c.Name].statement
+			d.History, d.Revision, d.SpareBefore = c.Resigned(), last.Revision, last.SpareBefore
 		}},
 		{decision.RollBack, func(d *draft, c rollout.Cluster) {
 			d.History, d.restores, d.Handovers = decision.RolledBack(p.view, c, d.Sequence), true, p.envelopes[c.Name].statement.Handovers
+			d.SpareBefore = time.UnixMilli(c.Issued.History.Time).Unix()
 		}},
 		{decision.Remove, func(d *draft, _ rollout.Cluster) { p.fillRemoval(d) }},
 	} {

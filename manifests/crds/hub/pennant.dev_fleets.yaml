@@ -246,6 +246,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              earlierRevisions:
+                description: |-
+                  EarlierRevisions were read before LastAttemptedRevision, newest first. They
+                  let pennant wait recognise a commit that a later push has overtaken.
+                items:
+                  maxLength: 512
+                  type: string
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
               lastAcceptedRevision:
                 description: LastAcceptedRevision is the revision in force.
                 maxLength: 512

@@ -903,6 +903,11 @@ spec:
               rollout:
                 description: Rollout is where the latest change stands.
                 properties:
+                  attempt:
+                    description: Attempt identifies the last retry that was acted
+                      on.
+                    maxLength: 64
+                    type: string
                   cause:
                     description: Cause says why it was halted or rolled back.
                     maxLength: 2048
@@ -928,6 +933,10 @@ spec:
                     description: PlanDigest identifies what each cluster is to run.
                     maxLength: 128
                     type: string
+                  settled:
+                    description: Settled is true while no connected cluster is changing
+                      or waiting to.
+                    type: boolean
                   stages:
                     description: Stages has an entry for each stage, and one named
                       "(rest)" if some cluster is in none.
@@ -969,6 +978,11 @@ spec:
                               format: int32
                               type: integer
                           type: object
+                        contentDigest:
+                          description: ContentDigest identifies what a Manual stage's
+                            clusters are to run.
+                          maxLength: 128
+                          type: string
                         name:
                           description: Name of the stage.
                           maxLength: 63
@@ -984,6 +998,12 @@ spec:
                           - Passed
                           - Stopped
                           type: string
+                        planDigest:
+                          description: |-
+                            PlanDigest is what an Approval of it must name. It is new for each change,
+                            even one that brings back earlier content.
+                          maxLength: 128
+                          type: string
                         soakEnds:
                           description: SoakEnds is when a soaking stage passes, if
                             it stays healthy.
@@ -997,6 +1017,35 @@ spec:
                     type: array
                     x-kubernetes-list-map-keys:
                     - name
+                    x-kubernetes-list-type: map
+                  stopped:
+                    description: |-
+                      Stopped is a sample of what clusters were to run when it was halted or rolled
+                      back. It stays so until that changes, whichever clusters come or go.
+                    items:
+                      description: StoppedContent is what one cluster was to run when
+                        a rollout stopped.
+                      properties:
+                        cluster:
+                          description: Cluster is the SpokeCluster's name.
+                          maxLength: 55
+                          type: string
+                        contentID:
+                          description: ContentID identifies the content.
+                          maxLength: 64
+                          type: string
+                        failed:
+                          description: Failed is true if the cluster is one of those
+                            that stopped it.
+                          type: boolean
+                      required:
+                      - cluster
+                      - contentID
+                      type: object
+                    maxItems: 20
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - cluster
                     x-kubernetes-list-type: map
                 required:
                 - id

@@ -1,0 +1,35 @@
+package fleet
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+func steeringOf(object client.Object) map[string]string {
+	if _, isPlacement := object.(*v1alpha1.Placement); !isPlacement {
+		return nil
+	}
+	steering := map[string]string{}
+	for _, key := range []string{v1alpha1.AnnotationSuspend, v1alpha1.AnnotationRetry} {
+		if value, set := object.GetAnnotations()[key]; set {
+			steering[key] = value
+		}
+	}
+	return steering
+}
+
+// restoreSteering runs before the commit is pinned, so a suspended Placement that is
+// deleted by hand comes back suspended, and delivers nothing in between.
+func (s *syncer) restoreSteering(ctx context.Context, w *write) error {
+	if !w.lost || len(w.steering) == 0 {
+		return nil
+	}
+	bare := &v1alpha1.Placement{ObjectMeta: metav1.ObjectMeta{Namespace: w.Content.GetNamespace(), Name: w.Content.GetName()}}
+	steered := bare.DeepCopy()
+	steered.Annotations = w.steering
+	return s.client.Patch(ctx, steered, client.MergeFrom(bare))
+}
