@@ -34,7 +34,7 @@ func printStatus(out io.Writer, report *statusReport, wide bool) error {
 
 	for _, source := range report.Sources {
 		if !source.Ready {
-			row("GitRepository "+source.Name+":", source.Message)
+			row("Source "+source.Name+":", source.Message)
 		}
 	}
 	for _, fleet := range report.Fleets {

@@ -25,7 +25,7 @@ func steeringOf(object client.Object) map[string]string {
 // restoreSteering runs before the commit is pinned, so a suspended Placement that is
 // deleted by hand comes back suspended, and delivers nothing in between.
 func (s *syncer) restoreSteering(ctx context.Context, w *write) error {
-	if !w.lost || len(w.steering) == 0 {
+	if w.applied == w.seen || len(w.steering) == 0 {
 		return nil
 	}
 	bare := &v1alpha1.Placement{ObjectMeta: metav1.ObjectMeta{Namespace: w.Content.GetNamespace(), Name: w.Content.GetName()}}

@@ -43,10 +43,10 @@ type write struct {
 	body []byte
 	// stamp is that of the object on the hub once body has been applied.
 	stamp commits.Stamp
-	// steering holds what pennant suspend, retry and rollback set on a Placement, and
-	// lost is true if that has been deleted by hand since.
+	// steering holds what pennant suspend, retry and rollback set on a Placement.
 	steering map[string]string
-	lost     bool
+	// seen is the UID of the object that had it, and applied that of the one that body was applied to.
+	seen, applied types.UID
 }
 
 func newSyncer(c client.Client, pins *commits.Pins) *syncer {
@@ -109,11 +109,11 @@ func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object flee
 	live := managedKinds[w.key.Kind].newObject()
 	if err := s.client.Get(ctx, client.ObjectKeyFromObject(content), live, client.UnsafeDisableDeepCopy); err != nil {
 		if last := s.written[w.key]; last != nil {
-			w.steering, w.lost = last.steering, true
+			w.steering = last.steering
 		}
 		return w, client.IgnoreNotFound(err)
 	}
-	w.steering = steeringOf(live)
+	w.steering, w.seen = steeringOf(live), live.GetUID()
 	owner, managed := commits.OwnerOf(live)
 	if managed && owner.NamespacedName != client.ObjectKeyFromObject(fleet) {
 		var other v1alpha1.Fleet
@@ -145,7 +145,7 @@ func (s *syncer) writeAll(ctx context.Context, writes []*write, options ...clien
 			case err != nil:
 				return w.describe(err)
 			}
-			w.stamp = commits.StampOf(result)
+			w.stamp, w.applied = commits.StampOf(result), result.GetUID()
 			return nil
 		})
 	}

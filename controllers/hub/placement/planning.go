@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/commits"
 	"pennant.dev/pennant/internal/condition"
@@ -59,6 +60,9 @@ func (e *evaluation) checkRollout() *rollout.Strategy {
 	}
 	if cycle := rollout.Cycle(e.key.Name, e.neighbours); cycle != nil {
 		e.block(condition.Stalled.Because("DependencyCycle", "spec.dependsOn goes in a circle: %s", strings.Join(cycle, " -> ")))
+	}
+	if e.placement.Spec.Mode == v1alpha1.ModeObserve {
+		return nil // it changes nothing, and a rollback could return it to a mode that does
 	}
 	return strategy
 }

@@ -37,7 +37,10 @@ func (p *pass) writeStatus(ctx context.Context, decision rollout.Decision, write
 	updated := p.placement.DeepCopy()
 	s := &updated.Status
 	state.Write(&s.Observed, updated.Generation)
-	s.Clusters, s.Problems, s.PendingApproval, s.Rollout = summary.Counts, summary.Problems, decision.Approval, summary.Rollout
+	s.Clusters, s.Problems, s.Rollout = summary.Counts, summary.Problems, summary.Rollout
+	if !p.view.Frozen { // a gate can be approved while the hub starts, or the Placement is suspended
+		s.PendingApproval = decision.Approval
+	}
 	condition.SetIf(&s.Observed, v1alpha1.ConditionSuspended, updated.Suspended(), v1alpha1.ReasonSuspended, "Nothing new is delivered or withdrawn")
 	if p.targets != nil {
 		condition.SetIf(&s.Observed, v1alpha1.ConditionWarnings, len(p.warnings) > 0, "TemplateWarnings", strings.Join(p.warnings, "; "))
