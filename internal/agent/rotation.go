@@ -42,7 +42,7 @@ func forEachKey(ctx context.Context, client dynamic.Interface, joined identity.T
 			err = serve(c)
 		}
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // Whatever failed was cut short on purpose.
 		}
 		if !errors.Is(err, errKeysChanged) {
 			return err

@@ -38,7 +38,9 @@ func forEachToken(ctx context.Context, client dynamic.Interface, log logr.Logger
 			return err
 		case token = <-tokens:
 			stop()
-			<-ended
+			if err := <-ended; err != nil {
+				log.Error(err, "the previous join token could not be used")
+			}
 		}
 	}
 }
