@@ -107,6 +107,7 @@ func TestBadTemplatesFailByNameAndRevealNoSecret(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
 	}
 	const k, secret = "app/kustomization.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {a: hunter2}"
+	const generator = "{apiVersion: builtin, kind: SecretGenerator, metadata: {name: a}, literals: [a=hunter2, oops]}"
 	for _, test := range []struct {
 		want  string
 		files []string
@@ -134,6 +135,8 @@ func TestBadTemplatesFailByNameAndRevealNoSecret(t *testing.T) {
 		{"template.path", []string{k, "resources: ['${{ cluster.name }}']"}},
 		{"target would match nothing", []string{k, "patches: [{patch: '[]', target: {name: '${{ cluster.name }}'}}]"}},
 		{"invalid literal source", []string{k, "secretGenerator: [{name: a, literals: [a=hunter2, hunter2]}]"}},
+		{"invalid literal source", []string{k, "generators: [g.yaml]", "app/g.yaml", generator}},
+		{"invalid literal source", []string{k, "generators: ['" + generator + "']"}},
 		{"unable to parse SM or JSON patch", []string{k, "patches: [{patch: '{kind: Secret, stringData: {a: hunter2}}'}]"}},
 		{"node contents", []string{k, "resources: [a.yaml]\npatches: [{path: p.yaml}]", "app/a.yaml", secret, "app/p.yaml", strings.Replace(secret, "{a: hunter2}", "[hunter2]", 1)}},
 		{"[patch: " + k + ":1]", []string{k, "patches: [{target: {kind: Secret}, patch: 'stringData: {a: " + strings.Repeat("long ", 30) + "hunter2}'}]"}},

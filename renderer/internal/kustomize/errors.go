@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
+	"pennant.dev/pennant/internal/manifest"
 	"pennant.dev/pennant/renderer/internal/built"
 )
 
@@ -84,6 +85,16 @@ func appendSecretValues(secrets []string, fields map[string]any) []string {
 		return secrets
 	}
 	return appendLeaves(appendLeaves(secrets, fields["data"]), fields["stringData"])
+}
+
+// appendGeneratorLiterals adds those of the built-in SecretGenerators among documents.
+func appendGeneratorLiterals(secrets []string, documents []manifest.Document) []string {
+	for _, document := range documents {
+		if fields, _ := document.Value.(map[string]any); fields["kind"] == "SecretGenerator" {
+			secrets = appendAssignments(secrets, appendLeaves(nil, fields["literals"])...)
+		}
+	}
+	return secrets
 }
 
 func appendLeaves(secrets []string, value any) []string {

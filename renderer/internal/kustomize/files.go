@@ -31,7 +31,7 @@ func (b *Builder) check(name string, data []byte, role role) (*checkedFile, erro
 	if err != nil {
 		return nil, err
 	}
-	file := &checkedFile{}
+	file := &checkedFile{secrets: appendGeneratorLiterals(nil, documents)}
 	if file.text, err = manifest.ForKustomize(name, data, documents); err != nil {
 		return nil, err
 	}

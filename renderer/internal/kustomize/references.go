@@ -119,7 +119,9 @@ func (s *session) admitReferences(k *kustomization) error {
 		case ref.role == asPatch:
 			err = s.admitInlinePatch(place(), ref.written, ref.target)
 		default:
-			_, err = parseInline(place(), ref.written)
+			var documents []manifest.Document
+			documents, err = parseInline(place(), ref.written)
+			s.secrets = appendGeneratorLiterals(s.secrets, documents)
 		}
 		if err != nil {
 			return err
