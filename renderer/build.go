@@ -103,7 +103,7 @@ func (b *Build) Render(variables Variables) ([]Object, error) {
 
 // build is given the chart's build without a seed, if this is the one with it.
 func (r *Renderer) build(ctx context.Context, source *reads.Recorder, template Template, unseeded *Build) (*Build, error) {
-	opener := &opener{decryption: template.Decryption, decrypt: r.decrypt}
+	opener := &opener{decryption: template.Decryption, decrypt: r.decrypt, forChart: template.Release != nil}
 	source.Open = opener.open
 	build := &Build{isChart: template.Release != nil}
 	objects, err := r.objects(ctx, source, template, opener, build)

@@ -34,6 +34,7 @@ type DecryptFunc func(file []byte, format string, keys []string) ([]byte, error)
 type opener struct {
 	decryption *Decryption
 	decrypt    DecryptFunc
+	forChart   bool
 
 	decrypted, holdsExpressions bool
 	// standIns are the files that there was no key for, and ciphertexts is their digest.
@@ -50,6 +51,8 @@ func (o *opener) open(name string, data []byte) (text []byte, wasEncrypted bool,
 	switch {
 	case o.decryption == nil:
 		err = errors.New("is encrypted with SOPS: set template.decryption, or list the file in .sourceignore")
+	case len(o.decryption.Keys) == 0 && o.forChart && file.HoldsBoolean(): // any stand-in would count as true
+		err = undeterminedError{errors.New("holds an encrypted true or false, which may decide what the chart renders: to preview it, move that value to a plain values file")}
 	case len(o.decryption.Keys) == 0:
 		o.standIns, o.ciphertexts = append(o.standIns, name), sha256.Sum256(slices.Concat(o.ciphertexts[:], file.Text))
 		text, err = file.StandIn()
@@ -76,6 +79,9 @@ func (o *opener) mark(objects []built.Object, transformed bool) error {
 			if json.Unmarshal(object.JSON, &fields) == nil && encrypted.HasMetadata(fields) {
 				return object.Place.Errorf("%s is still encrypted with SOPS: only whole files of the repository are decrypted", object.ID)
 			}
+		}
+		if len(o.standIns) > 0 && slices.ContainsFunc([]string{object.APIVersion, object.Kind, object.Namespace, object.Name}, encrypted.HoldsStandIn) {
+			return undeterminedError{object.Place.Errorf("an object's type or name is encrypted: to preview it, encrypt only its values, as with sops --encrypted-regex '^(data|stringData)$'")}
 		}
 		if transformed && (o.decrypted || (len(o.standIns) > 0 && bytes.Contains(object.JSON, []byte(encrypted.StandInPrefix)))) {
 			object.Sensitive = true

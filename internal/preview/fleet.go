@@ -24,8 +24,8 @@ type Fleet struct {
 
 	repository *Repository
 	source     *sources.Snapshot
-	// ownSource is the name of this repository's GitRepository.
-	ownSource string
+	// ownSource is the source that stands for this repository.
+	ownSource v1alpha1.SourceReference
 	// neighbours are the hub's Placements that this repository does not manage.
 	neighbours []*v1alpha1.Placement
 	written    map[objectKey]fleetrepo.Object
@@ -52,7 +52,7 @@ func (r *Repository) newFleet(source *sources.Snapshot, contents *fleetrepo.Cont
 	if hub := r.options.Hub; hub != nil {
 		hub.complete(f)
 	} else if r.options.Namespace == v1alpha1.FleetNamespace {
-		f.ownSource = installedSource
+		f.ownSource = v1alpha1.SourceReference{Kind: "GitRepository", Name: installedSource}
 		if f.Sets[v1alpha1.AllClusters] == nil {
 			f.Sets[v1alpha1.AllClusters] = everyCluster(v1alpha1.AllClusters)
 		}
@@ -95,7 +95,7 @@ func (f *Fleet) templateSource(placement *v1alpha1.Placement) *sources.Snapshot 
 		return f.source
 	}
 	checkout, given := f.repository.checkouts[ref.Name]
-	if checkout == nil && (given || ref.Name == f.ownSource) {
+	if checkout == nil && (given || *ref == f.ownSource) {
 		return f.source
 	}
 	return checkout

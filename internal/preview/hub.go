@@ -60,7 +60,7 @@ func ReadHub(ctx context.Context, reader client.Reader, namespace string) (*Hub,
 func (h *Hub) complete(f *Fleet) {
 	own := h.ownFleet(f)
 	if own != nil {
-		f.ownSource = own.Spec.SourceRef.Name
+		f.ownSource = own.Spec.SourceRef
 	}
 	for i := range h.clusters.Items {
 		if live := &h.clusters.Items[i]; f.Clusters[live.Name] != nil {

@@ -142,8 +142,9 @@ func (r *Result) render(ctx context.Context, input plan.Input) error {
 	}
 	source := r.fleet.templateSource(r.Placement)
 	if source == nil {
+		ref := r.Placement.Spec.SourceRef
 		for _, target := range pending {
-			target.Err = undetermined(fmt.Sprintf("the template is in GitRepository %s: pass --source %[1]s=DIR", r.Placement.Spec.SourceRef.Name))
+			target.Err = undetermined(fmt.Sprintf("the template is in %s %s: pass --source %[2]s=DIR", ref.Kind, ref.Name))
 		}
 		return nil
 	}

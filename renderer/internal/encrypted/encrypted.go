@@ -28,6 +28,8 @@ type File struct {
 
 var (
 	ciphertext = regexp.MustCompile(`ENC\[AES256_GCM,[^\]\s]*\]`)
+	boolean    = regexp.MustCompile(`ENC\[AES256_GCM,[^\]\s]*,type:bool\]`)
+	anyStandIn = regexp.MustCompile(StandInPrefix + `[0-9a-f]{12}`)
 	dotenvMAC  = regexp.MustCompile(`(?m)^sops_mac=`)
 	iniSection = regexp.MustCompile(`(?m)^\[sops\]$`)
 	metadata   = regexp.MustCompile(`(?m)^sops:|^\s*"sops":`)
@@ -71,6 +73,12 @@ func HasMetadata(document any) bool {
 	section, _ := fields["sops"].(map[string]any)
 	return section["mac"] != nil || section["lastmodified"] != nil
 }
+
+// HoldsBoolean reports whether an encrypted value is true or false.
+func (f *File) HoldsBoolean() bool { return boolean.Match(f.Text) }
+
+// HoldsStandIn reports whether there is a stand-in in text.
+func HoldsStandIn(text string) bool { return anyStandIn.MatchString(text) }
 
 // StandIn returns the file with each encrypted value replaced by a string that
 // changes whenever its ciphertext does.
