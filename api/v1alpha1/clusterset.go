@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // AllClusters is the ClusterSet that pennant install creates.
 const AllClusters = "all"
 
-// ClusterSet names a group of clusters.
+// ClusterSet names a group of clusters, and says which hub namespaces may reach them.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster,categories=pennant
@@ -37,6 +37,68 @@ type ClusterSetSpec struct {
 	// +kubebuilder:validation:XValidation:rule="(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",message="an empty selector is refused: write all: true to select every cluster"
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+
+	// Grants let hub namespaces place on, project from and tunnel to these
+	// clusters. Revoking one leaves its workloads running, unmanaged.
+	// +listType=map
+	// +listMapKey=namespace
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	Grants []Grant `json:"grants,omitempty"`
+}
+
+// Grant lets one hub namespace reach a set's clusters.
+type Grant struct {
+	// Namespace on the hub.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace"`
+
+	// Identity is who the namespace acts as on those clusters.
+	Identity Identity `json:"identity"`
+}
+
+// Identity is who a hub namespace acts as on a spoke.
+// +kubebuilder:validation:XValidation:rule="(self.type == 'ServiceAccount') == has(self.serviceAccount)",message="serviceAccount goes with type: ServiceAccount, and only with it"
+type Identity struct {
+	// Type is ServiceAccount, or Agent for the agent's own unlimited rights.
+	// +kubebuilder:validation:Enum=Agent;ServiceAccount
+	Type IdentityType `json:"type"`
+
+	// ServiceAccount on the spoke, which the agent impersonates.
+	// +optional
+	ServiceAccount *ServiceAccountReference `json:"serviceAccount,omitempty"`
+}
+
+// IdentityType says whether a grant is limited by a ServiceAccount.
+type IdentityType string
+
+// The identity types.
+const (
+	IdentityAgent          IdentityType = "Agent"
+	IdentityServiceAccount IdentityType = "ServiceAccount"
+)
+
+// ServiceAccountReference names a ServiceAccount on a spoke.
+type ServiceAccountReference struct {
+	// Namespace on the spoke.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace"`
+
+	// Name of the ServiceAccount.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Name string `json:"name"`
+}
+
+// User returns the name to impersonate; it is empty for the zero reference,
+// which stands for the agent itself.
+func (r ServiceAccountReference) User() string {
+	if r == (ServiceAccountReference{}) {
+		return ""
+	}
+	return "system:serviceaccount:" + r.Namespace + ":" + r.Name
 }
 
 // ClusterSetStatus counts a set's clusters.

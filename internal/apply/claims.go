@@ -85,6 +85,10 @@ func (e *Engine) wakeContended() {
 	}
 }
 
+// kin reports whether two Placements are of one tenant. Only then may they share
+// an object, inherit one, or hold up each other's pruning.
+func (o *Owner) kin(other *Owner) bool { return o.placement.Namespace == other.placement.Namespace }
+
 // contest judges a wanted object that carries another Placement's labels. It
 // returns free if that Placement has let go, and otherwise what stands in the
 // way: nothing, if the two share the object.
@@ -92,6 +96,10 @@ func (o *Owner) contest(t *target, live liveState) (free bool, obstacle *problem
 	o.contended = true
 	ids := o.engine.aliases(t.id, live.uid)
 	rival := o.engine.owners[live.owner]
+	if rival != nil && !o.kin(rival) {
+		return false, &problem{reason: v1alpha1.ReasonConflict, message: fmt.Sprintf(
+			"it belongs to a Placement of the hub namespace %s, which must remove or orphan it first", live.owner.Namespace)}
+	}
 	if rival == nil || rival.accepted.find(ids...) == nil {
 		return true, nil
 	}
@@ -117,7 +125,7 @@ func (o *Owner) heir(ids []objectID) (heir *Owner, ready bool) {
 	lists := func(entry v1alpha1.InventoryEntry) bool { return slices.Contains(ids, idOf(entry.ObjectReference)) }
 	for _, other := range o.engine.owners {
 		accepted := other.accepted.find(ids...) != nil
-		if other == o || !accepted && other.offer.Content.find(ids...) == nil {
+		if other == o || !o.kin(other) || !accepted && other.offer.Content.find(ids...) == nil {
 			continue
 		}
 		listed := accepted && slices.ContainsFunc(other.inventory, lists)
@@ -136,7 +144,7 @@ func (o *Owner) unreadOffer() *Owner {
 	var first *Owner
 	for _, other := range o.engine.owners {
 		unrelated := other.offer.Arrival < o.offer.Arrival && other.offer.Revision != o.accepted.statement.Revision
-		if other.offer.State == Unread || other.offer.State == Unreadable && !unrelated {
+		if o.kin(other) && (other.offer.State == Unread || other.offer.State == Unreadable && !unrelated) {
 			if first == nil || other.placement.String() < first.placement.String() {
 				first = other
 			}

@@ -20,7 +20,8 @@ func (p *pass) dispose(ctx context.Context, r *removal, watch func(schema.GroupV
 	if p.Outdated() {
 		return overtaken, nil
 	}
-	found, resource, err := p.engine.locate(ctx, r.entry)
+	// As the agent, so that an entry which a tenant was never allowed to create can still go.
+	found, resource, err := p.engine.locate(asAgent(ctx), r.entry)
 	if err != nil || found == nil {
 		return nil, err
 	}
@@ -28,7 +29,7 @@ func (p *pass) dispose(ctx context.Context, r *removal, watch func(schema.GroupV
 	if live.owner != p.placement {
 		return nil, nil
 	}
-	keep, err := p.engine.reasonToKeep(ctx, r.id, r.entry.Prune, found)
+	keep, err := p.engine.reasonToKeep(asAgent(ctx), r.id, r.entry.Prune, found)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/impersonate"
 	"pennant.dev/pennant/internal/kinds"
 )
 
@@ -45,7 +46,7 @@ type Engine struct {
 
 // NewEngine makes no request.
 func NewEngine(config *rest.Config, resolver *kinds.Resolver, log logr.Logger) (*Engine, error) {
-	config = dynamic.ConfigFor(config)
+	config = dynamic.ConfigFor(impersonate.Enable(config))
 	// Under a shared rate limit one Placement would delay the others.
 	config.QPS, config.RateLimiter = -1, nil
 	// A warning can quote a Secret.

@@ -9,6 +9,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/impersonate"
 )
 
 // Request is the input of one pass.
@@ -52,6 +53,8 @@ type pass struct {
 // nothing to do it makes no request. Watches that it starts last until ctx ends.
 // It fails only if it cannot settle or record what it is about to do.
 func (o *Owner) Sync(ctx context.Context, request Request) (Result, error) {
+	// Every request of the pass runs as the signed identity, unless it opts out with asAgent.
+	ctx = impersonate.As(ctx, request.Content.statement.ServiceAccount.User())
 	p := &pass{Owner: o, Request: request, started: time.Now()}
 	p.lines = sync.OnceValues(func() ([][]byte, error) { return p.Content.lines(ctx) })
 	p.ensureDefaultNamespace = sync.OnceValue(func() error { return p.createDefaultNamespace(ctx) })
@@ -81,6 +84,9 @@ func (o *Owner) Sync(ctx context.Context, request Request) (Result, error) {
 	p.unsubscribe(p.neededKinds())
 	return result, nil
 }
+
+// asAgent is for the reads that the agent makes for itself, and whose results no tenant sees.
+func asAgent(ctx context.Context) context.Context { return impersonate.As(ctx, "") }
 
 func (p *pass) readOnly() bool { return p.Paused || p.Content.recalled }
 

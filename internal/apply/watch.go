@@ -56,7 +56,7 @@ func (o *Owner) subscribe(ctx context.Context, kind schema.GroupKind, resource s
 			engine: e, kind: kind, patience: time.Now().Add(firstListPatience),
 			subscribers: map[*Owner]bool{}, objects: map[objectName]*liveObject{},
 		}
-		ctx, w.stop = context.WithCancel(ctx)
+		ctx, w.stop = context.WithCancel(asAgent(ctx))
 		e.watches[kind] = w
 		e.watching.Go(func() { w.run(ctx) })
 	}

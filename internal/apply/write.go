@@ -150,6 +150,9 @@ func (p *pass) createDefaultNamespace(ctx context.Context) error {
 	name := p.Content.statement.DefaultNamespace
 	client := p.engine.objects.Resource(namespaces)
 	_, err := client.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsForbidden(err) {
+		return nil // a tenant need not be able to see it; if it is missing, the apply says so
+	}
 	if apierrors.IsNotFound(err) {
 		if p.Content.find(objectID{namespaceKind, objectName{name: name}}) != nil {
 			// A bare one would lack what the bundle's has, such as its Pod Security labels.

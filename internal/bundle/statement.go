@@ -50,6 +50,9 @@ type Statement struct {
 	Objects          int     `json:"objects"`
 	DefaultNamespace string  `json:"defaultNamespace,omitempty"`
 
+	// ServiceAccount is whom the agent impersonates to apply and prune. If it is
+	// zero, the agent acts as itself.
+	ServiceAccount v1alpha1.ServiceAccountReference `json:"serviceAccount,omitzero"`
 	// Mode is empty for Enforce.
 	Mode           v1alpha1.Mode          `json:"mode,omitempty"`
 	RefuseAdoption bool                   `json:"refuseAdoption,omitempty"`

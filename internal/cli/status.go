@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -97,7 +98,9 @@ func readStatus(ctx context.Context, hub client.Reader, name, placement, cluster
 		return nil, fmt.Errorf("there is no Placement %s in namespace %s", placement, name)
 	}
 	var clusters v1alpha1.SpokeClusterList
-	if err := hub.List(ctx, &clusters); err != nil {
+	err = hub.List(ctx, &clusters)
+	tenant := apierrors.IsForbidden(err)
+	if err != nil && !tenant {
 		return nil, err
 	}
 	report := summarize(namespace, clusters.Items)
@@ -111,13 +114,17 @@ func readStatus(ctx context.Context, hub client.Reader, name, placement, cluster
 	}
 	if cluster != "" {
 		wanted[v1alpha1.LabelCluster] = cluster
-		if clusters.Items = slices.DeleteFunc(clusters.Items, func(c v1alpha1.SpokeCluster) bool { return c.Name != cluster }); len(clusters.Items) == 0 {
+		if clusters.Items = slices.DeleteFunc(clusters.Items, func(c v1alpha1.SpokeCluster) bool { return c.Name != cluster }); len(clusters.Items) == 0 && !tenant {
 			return nil, fmt.Errorf("there is no SpokeCluster %s", cluster)
 		}
 	}
 	var bundles v1alpha1.BundleList
 	if err := hub.List(ctx, &bundles, client.InNamespace(name), wanted); err != nil {
 		return nil, err
+	}
+	if tenant {
+		report.Deliveries = namespace.ReportedDeliveries(bundles.Items, cluster)
+		return report, nil
 	}
 	var sets v1alpha1.ClusterSetList
 	if err := hub.List(ctx, &sets); err != nil {

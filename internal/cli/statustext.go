@@ -48,7 +48,9 @@ func printStatus(out io.Writer, report *statusReport, wide bool) error {
 	if len(report.Clusters.Offline) > 0 {
 		connection += "; offline: " + text.Sample(report.Clusters.Offline, names)
 	}
-	row("Clusters:", connection)
+	if report.Clusters.Connected+len(report.Clusters.Offline) > 0 { // a tenant sees none
+		row("Clusters:", connection)
+	}
 
 	fmt.Fprintln(w)
 	if len(report.Placements) == 0 {

@@ -30,6 +30,12 @@ func faultf(field, format string, args ...any) fault {
 }
 
 func admit(object manifest.Object, size int, namespace string) (*admitted, []fault) {
+	if object.Kind == "Namespace" && object.APIVersion == "v1" && namespace == v1alpha1.FleetNamespace {
+		return admitNamespace(object)
+	}
+	if onboardsTenant(object, namespace) {
+		namespace = object.Namespace
+	}
 	kind, allowed := kinds[object.Kind]
 	switch {
 	case !allowed:

@@ -22,7 +22,7 @@ func JSONSchemas() (map[string][]byte, error) {
 	names := slices.Sorted(maps.Keys(kinds))
 	choice := spec.Schema{SchemaProps: spec.SchemaProps{
 		Title: "An object in a Pennant Fleet's folder", Type: []string{"object"}, Required: []string{"apiVersion", "kind"},
-		Properties: map[string]spec.Schema{"kind": oneOf(names...)},
+		Properties: map[string]spec.Schema{"kind": oneOf(append(slices.Clone(names), "Namespace")...)},
 	}}
 	schemas := map[string]*spec.Schema{AnySchema: &choice}
 	for _, name := range names {

@@ -88,7 +88,7 @@ type load struct {
 	count, size int
 }
 
-type identity struct{ kind, name string }
+type identity struct{ kind, namespace, name string }
 
 // folder collects faults as it goes, and returns an error only to stop early.
 func (l *load) folder(name string) error {
@@ -121,7 +121,7 @@ func (l *load) file(name string) error {
 }
 
 func (l *load) add(entry entry) {
-	id := identity{entry.content.GetKind(), entry.content.GetName()}
+	id := identity{entry.content.GetKind(), entry.content.GetNamespace(), entry.content.GetName()}
 	if first, seen := l.seen[id]; seen {
 		l.faults = append(l.faults, entry.Errorf("%s is also defined at %s: remove or rename one", manifest.Describe(id.kind, "", id.name), first))
 		return

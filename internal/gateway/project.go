@@ -103,10 +103,15 @@ func (g *gateway) assignment(ctx context.Context, projection *v1alpha1.Projectio
 	if err != nil || !reach.Includes(cluster, delivered != nil) {
 		return nil, err
 	}
+	account, err := reach.Grants.On(cluster)
+	if err != nil {
+		return nil, err
+	}
 	assigned := &wire.Projection{
 		Namespace:  projection.Namespace,
 		Name:       projection.Name,
-		Version:    fmt.Sprintf("%s/%d", projection.UID, projection.Generation),
+		Version:    fmt.Sprintf("%s/%d%s", projection.UID, projection.Generation, account.User()),
+		User:       account.User(),
 		Placement:  reach.Placement,
 		MaxObjects: projection.Spec.MaxObjects,
 

@@ -18,6 +18,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/identity"
+	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/internal/text"
 	"pennant.dev/pennant/manifests"
 )
@@ -55,7 +56,11 @@ func Hub(ctx context.Context, config *rest.Config, options HubOptions) error {
 		for _, secret := range secrets {
 			fmt.Fprintf(options.Progress, "Secret %s/%s would be generated too; it is not shown.\n", secret.Namespace, secret.Name)
 		}
-		return writeYAML(options.DryRun, slices.Concat(foundation, dependents))
+		set, err := toManifests(selection.DefaultSet())
+		if err != nil {
+			return err
+		}
+		return writeYAML(options.DryRun, slices.Concat(foundation, set, dependents))
 	}
 
 	if err := hub.apply(ctx, foundation...); err != nil {
@@ -69,6 +74,10 @@ func Hub(ctx context.Context, config *rest.Config, options HubOptions) error {
 		if err := hub.Create(ctx, secret); client.IgnoreAlreadyExists(err) != nil {
 			return fmt.Errorf("create Secret %s/%s: %w", secret.Namespace, secret.Name, err)
 		}
+	}
+	// Create, never apply: administrators may have narrowed its grants since.
+	if err := hub.Create(ctx, selection.DefaultSet()); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("create ClusterSet %s: %w", v1alpha1.AllClusters, err)
 	}
 	return hub.apply(ctx, dependents...)
 }
@@ -140,11 +149,7 @@ func hubManifests(ctx context.Context, hub cluster, options HubOptions) (foundat
 }
 
 func (o HubOptions) objects() []runtime.Object {
-	objects := []runtime.Object{&v1alpha1.ClusterSet{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ClusterSet"},
-		ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.AllClusters},
-		Spec:       v1alpha1.ClusterSetSpec{All: true},
-	}}
+	var objects []runtime.Object
 	if o.GatewayAddress != "" {
 		objects = append(objects, &corev1.ConfigMap{
 			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},

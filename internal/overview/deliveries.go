@@ -3,6 +3,7 @@ package overview
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -38,6 +39,7 @@ func (n *Namespace) Deliveries(clusters []v1alpha1.SpokeCluster, sets selection.
 		byName[bundles[i].Name] = &bundles[i]
 	}
 	var deliveries []Delivery
+	grants := sets.GrantsOf(n.Name)
 	for i := range n.Placements {
 		placement := &n.Placements[i]
 		selector, invalid := selection.Compile(placement.Spec.Clusters, sets)
@@ -52,11 +54,34 @@ func (n *Namespace) Deliveries(clusters []v1alpha1.SpokeCluster, sets selection.
 			if invalid != nil {
 				delivery.State, delivery.Message = "InvalidPlacement", fmt.Sprintf("It keeps what it runs: spec.clusters: %v", invalid)
 			}
+			if _, err := grants.On(cluster); errors.Is(err, selection.ErrNotGranted) {
+				delivery.State, delivery.Message = ReasonNotSelected, err.Error()
+			}
 			deliveries = append(deliveries, delivery)
 		}
 	}
 	calm := map[string]int{v1alpha1.ReasonOffline: 1, rollout.ReasonNotJoined: 1, v1alpha1.ReasonHealthy: 2, ReasonNotSelected: 3}
 	slices.SortStableFunc(deliveries, func(a, b Delivery) int { return cmp.Compare(calm[a.State], calm[b.State]) })
+	return deliveries
+}
+
+// ReportedDeliveries is Deliveries for a tenant, who may not read the clusters: it
+// has only those that a Placement has signed for, or names as a problem.
+func (n *Namespace) ReportedDeliveries(bundles []v1alpha1.Bundle, cluster string) (deliveries []Delivery) {
+	for i := range n.Placements {
+		placement, named := &n.Placements[i], map[string]bool{}
+		for _, problem := range placement.Status.Problems {
+			if named[problem.Cluster] = true; cluster == "" || cluster == problem.Cluster {
+				deliveries = append(deliveries, Delivery{Placement: placement.Name, Cluster: problem.Cluster, State: problem.Reason, Message: problem.Message})
+			}
+		}
+		for j := range bundles {
+			if b := &bundles[j]; b.Spec.Placement == placement.Name && !named[b.Spec.Cluster] {
+				state, _ := condition.Read(b.Status.Conditions, b.Generation)
+				deliveries = append(deliveries, Delivery{placement.Name, b.Spec.Cluster, state.Reason, b.Status.Revision, state.Message})
+			}
+		}
+	}
 	return deliveries
 }
 

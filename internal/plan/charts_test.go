@@ -39,7 +39,7 @@ func reporting(name, version string, apis ...string) *v1alpha1.SpokeCluster {
 
 func planOn(t *testing.T, with *plan.Planner, spec, seed string, source fs.FS, clusters ...*v1alpha1.SpokeCluster) plan.Plan {
 	t.Helper()
-	result, err := with.Plan(t.Context(), plan.Input{Placement: placement(t, spec), Clusters: clusters, Source: source, Seed: []byte(seed)})
+	result, err := with.Plan(t.Context(), plan.Input{Sets: installed, Placement: placement(t, spec), Clusters: clusters, Source: source, Seed: []byte(seed)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,10 +14,13 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/plan"
+	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/renderer"
 )
 
 var planner *plan.Planner
+
+var installed = selection.Sets{v1alpha1.AllClusters: selection.DefaultSet()}
 
 func TestMain(m *testing.M) {
 	renderer.RunWorkerIfAsked()
@@ -57,7 +60,7 @@ func cluster(name, values string) *v1alpha1.SpokeCluster {
 
 func targets(t testing.TB, spec string, source fs.FS, clusters ...*v1alpha1.SpokeCluster) []plan.Target {
 	t.Helper()
-	result, err := planner.Plan(t.Context(), plan.Input{Placement: placement(t, spec), Clusters: clusters, Source: source})
+	result, err := planner.Plan(t.Context(), plan.Input{Sets: installed, Placement: placement(t, spec), Clusters: clusters, Source: source})
 	if err != nil {
 		t.Fatal(err)
 	}

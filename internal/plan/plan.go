@@ -24,7 +24,7 @@ var (
 	// ErrTransient is a Target's error if a retry could fix it.
 	ErrTransient = renderer.ErrTransient
 	// ErrNotGranted is Plan's error if the Placement's namespace may reach no cluster.
-	ErrNotGranted = errors.New("has no grant to any cluster")
+	ErrNotGranted = selection.ErrNotGranted
 )
 
 // FieldError is an error in one field of the Placement itself, such as "spec.values.replicas".

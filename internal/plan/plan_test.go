@@ -36,12 +36,12 @@ func TestFaultsOfTheWholePlacement(t *testing.T) {
 		"values: {'${{ a }}': 1}":                            "a key cannot hold",
 		"overrides: [{selector: {matchLabels: {a: 'b c'}}}]": "spec.overrides[0].selector",
 	} {
-		_, err := planner.Plan(t.Context(), plan.Input{Placement: placement(t, spec)})
+		_, err := planner.Plan(t.Context(), plan.Input{Sets: installed, Placement: placement(t, spec)})
 		wantError(t, err, want)
 	}
 	tenant := placement(t, "")
 	tenant.Namespace = "team-a"
-	if _, err := planner.Plan(t.Context(), plan.Input{Placement: tenant}); !errors.Is(err, plan.ErrNotGranted) {
+	if _, err := planner.Plan(t.Context(), plan.Input{Sets: installed, Placement: tenant}); !errors.Is(err, plan.ErrNotGranted) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -162,7 +162,7 @@ func TestAnEndedContextIsTransientAndNotCached(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	source := files("app/kustomization.yaml", "resources: [a.yaml]", "app/a.yaml", configMap("cancelled"))
-	result, err := planner.Plan(ctx, plan.Input{Placement: placement(t, ""), Clusters: []*v1alpha1.SpokeCluster{cluster("a", "{}")}, Source: source})
+	result, err := planner.Plan(ctx, plan.Input{Sets: installed, Placement: placement(t, ""), Clusters: []*v1alpha1.SpokeCluster{cluster("a", "{}")}, Source: source})
 	if err != nil || !errors.Is(result.Targets[0].Err, plan.ErrTransient) {
 		t.Fatalf("got %+v, %v", result, err)
 	}

@@ -46,6 +46,7 @@ func chartRepository(t *testing.T, password string) (url string, requests *atomi
 func TestEachClusterGetsItsVersionOfARemoteChart(t *testing.T) {
 	url, _ := chartRepository(t, "hunter2")
 	input := plan.Input{
+		Sets:      installed,
 		Placement: placement(t, `template: {path: "", chart: {url: "`+url+`", name: db, version: "${{ cluster.values.db }}", secretRef: {name: login}}}`),
 		Clusters:  []*v1alpha1.SpokeCluster{cluster("a", `{"db":"1.0.0"}`), cluster("b", `{"db":"1.1.0"}`), cluster("c", `{"db":"2.0.0"}`)}, Source: files(),
 	}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -24,8 +23,9 @@ func Select(input Input) (Plan, error) {
 }
 
 func selectTargets(input Input) (Plan, *spec, error) {
-	if namespace := input.Placement.Namespace; !selection.Granted(namespace) {
-		return Plan{}, nil, fmt.Errorf("namespace %q %w: move the Placement to the namespace %q", namespace, ErrNotGranted, v1alpha1.FleetNamespace)
+	grants := input.Sets.GrantsOf(input.Placement.Namespace)
+	if err := grants.Check(); err != nil {
+		return Plan{}, nil, err
 	}
 	selector, err := selection.Compile(input.Placement.Spec.Clusters, input.Sets)
 	if err != nil {
@@ -37,10 +37,14 @@ func selectTargets(input Input) (Plan, *spec, error) {
 	}
 	var targets []Target
 	for _, cluster := range input.Clusters {
+		_, conflict := grants.On(cluster)
+		if errors.Is(conflict, ErrNotGranted) {
+			continue
+		}
 		if selected, err := input.selects(selector, cluster); err != nil {
 			targets = append(targets, Target{Cluster: cluster, Err: &FieldError{Field: "spec.clusters.where", Err: err}})
 		} else if selected {
-			targets = append(targets, Target{Cluster: cluster})
+			targets = append(targets, Target{Cluster: cluster, Err: conflict})
 		}
 	}
 	slices.SortFunc(targets, func(a, b Target) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })

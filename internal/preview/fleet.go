@@ -54,13 +54,13 @@ func (r *Repository) newFleet(source *sources.Snapshot, contents *fleetrepo.Cont
 	} else if r.options.Namespace == v1alpha1.FleetNamespace {
 		f.ownSource = v1alpha1.SourceReference{Kind: "GitRepository", Name: installedSource}
 		if f.Sets[v1alpha1.AllClusters] == nil {
-			f.Sets[v1alpha1.AllClusters] = everyCluster(v1alpha1.AllClusters)
+			f.Sets[v1alpha1.AllClusters] = selection.DefaultSet()
 		}
 	}
 	return f
 }
 
-// everyCluster returns a set like the one that pennant install creates.
+// everyCluster stands in for a set that only the hub knows. It grants nothing.
 func everyCluster(name string) *v1alpha1.ClusterSet {
 	set := &v1alpha1.ClusterSet{Spec: v1alpha1.ClusterSetSpec{All: true}}
 	set.Name = name

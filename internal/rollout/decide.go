@@ -20,6 +20,9 @@ type Decision struct {
 	RollBack []string
 	// Remove gets a withdrawal, or with Orphan a release.
 	Remove []string
+	// Release gets an orphaning statement, and Regrant its present one under the new
+	// identity. They are the administrators' word, so no gate or suspension delays them.
+	Release, Regrant []string
 	// Forget has its Bundle deleted, which changes nothing on the cluster.
 	Forget []string
 	// Held would get a withdrawal, once Approval is given.
@@ -51,6 +54,8 @@ func Decide(p Placement) Decision {
 			d.Resign = append(d.Resign, c.Name)
 		case resignRemoval:
 			d.Remove = append(d.Remove, c.Name)
+		case release:
+			d.Release = append(d.Release, c.Name)
 		case forget:
 			d.Forget = append(d.Forget, c.Name)
 		case leaveLater:
@@ -74,6 +79,13 @@ func Decide(p Placement) Decision {
 	for _, c := range leaving {
 		*into = append(*into, c.Name)
 	}
+	for _, c := range p.Clusters {
+		if c.Regranted && c.Joined {
+			d.Regrant = append(d.Regrant, c.Name)
+		}
+	}
+	// Any other new statement carries the new identity too.
+	d.Regrant = without(d.Regrant, slices.Concat(d.Deliver, d.Resign, d.RollBack, d.Remove, d.Forget))
 	return d
 }
 
@@ -97,6 +109,7 @@ const (
 	leave
 	leaveLater
 	resignRemoval
+	release
 	forget
 )
 
@@ -109,6 +122,8 @@ func nextStep(p Placement, c Cluster) step {
 		return keep
 	case !c.Joined:
 		return forget // it has left, and keeps what it runs
+	case c.Revoked && issued.Action != bundle.Orphan && (!issued.removes() || !issued.ready()):
+		return release
 	case issued.removes() && (wanted || issued.ready()):
 		return forget // it is done, or is called off even if nothing can replace it yet
 	case !c.Attached && !issued.removes() && p.Deleting && !p.Frozen:

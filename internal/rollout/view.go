@@ -43,6 +43,9 @@ type Cluster struct {
 	HeardSince time.Time
 	Suspended  bool
 	Selected   bool
+	// Revoked is true if its Bundle was signed under a grant that is gone, and
+	// Regranted if the grant now has another identity.
+	Revoked, Regranted bool
 	// Stage is its index in the Strategy's stages.
 	Stage int
 	// ContentID is what it should run. It is empty, with Unrendered saying why,

@@ -14,15 +14,16 @@ type Reach struct {
 	Placement string
 	// Selectors holds each resource's label selector, in kubectl's syntax.
 	Selectors []string
+	Grants    Grants
 
 	clusters Selector
 }
 
 // CompileProjection checks what a Projection's schema cannot.
 func CompileProjection(projection *v1alpha1.Projection, sets Sets) (Reach, error) {
-	var reach Reach
-	if !Granted(projection.Namespace) {
-		return reach, fmt.Errorf("namespace %s reaches no cluster: only %s does", projection.Namespace, v1alpha1.FleetNamespace)
+	reach := Reach{Grants: sets.GrantsOf(projection.Namespace)}
+	if err := reach.Grants.Check(); err != nil {
+		return Reach{}, err
 	}
 	if err := CheckProjection(projection); err != nil {
 		return reach, err
@@ -52,6 +53,9 @@ func CompileProjection(projection *v1alpha1.Projection, sets Sets) (Reach, error
 // Includes reports whether the Projection mirrors a cluster, given whether the
 // Placement that it follows has a Bundle there.
 func (r Reach) Includes(cluster *v1alpha1.SpokeCluster, hasBundle bool) bool {
+	if _, err := r.Grants.On(cluster); err != nil {
+		return false
+	}
 	if r.Placement != "" {
 		return hasBundle
 	}

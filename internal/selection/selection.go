@@ -165,8 +165,3 @@ func unmet(selector labels.Selector, cluster *v1alpha1.SpokeCluster) string {
 	}
 	return ""
 }
-
-// Granted reports whether objects in a hub namespace may reach clusters at all.
-func Granted(namespace string) bool {
-	return namespace == v1alpha1.FleetNamespace
-}

@@ -59,12 +59,6 @@ func TestASlipNeverSelectsTheWholeFleet(t *testing.T) {
 	}
 }
 
-func TestOnlyTheFleetNamespaceIsGranted(t *testing.T) {
-	if !selection.Granted("fleet") || selection.Granted("team-a") || selection.Granted("") {
-		t.Error("want a grant for fleet and no other namespace")
-	}
-}
-
 func TestAPropertyAdmitsAClusterButNeverEvictsIt(t *testing.T) {
 	for _, test := range []struct {
 		where                string

@@ -868,7 +868,9 @@ type Projection struct {
 	Resources  []*Resource `protobuf:"bytes,5,rep,name=resources,proto3" json:"resources,omitempty"`
 	MaxObjects int32       `protobuf:"varint,6,opt,name=max_objects,json=maxObjects,proto3" json:"max_objects,omitempty"`
 	// How long the results of finished objects outlive them; zero for not at all.
-	RetainMillis  int64 `protobuf:"varint,16,opt,name=retain_millis,json=retainMillis,proto3" json:"retain_millis,omitempty"`
+	RetainMillis int64 `protobuf:"varint,16,opt,name=retain_millis,json=retainMillis,proto3" json:"retain_millis,omitempty"`
+	// The ServiceAccount to impersonate for every read; if empty, the agent reads as itself.
+	User          string `protobuf:"bytes,15,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -950,6 +952,13 @@ func (x *Projection) GetRetainMillis() int64 {
 		return x.RetainMillis
 	}
 	return 0
+}
+
+func (x *Projection) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
 }
 
 type Resource struct {
@@ -1756,7 +1765,7 @@ const file_gateway_proto_rawDesc = "" +
 	"LayerChunk\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"Q\n" +
 	"\rProjectionSet\x12@\n" +
-	"\vprojections\x18\x01 \x03(\v2\x1e.pennant.gateway.v1.ProjectionR\vprojections\"\xf8\x01\n" +
+	"\vprojections\x18\x01 \x03(\v2\x1e.pennant.gateway.v1.ProjectionR\vprojections\"\x8c\x02\n" +
 	"\n" +
 	"Projection\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1766,7 +1775,8 @@ const file_gateway_proto_rawDesc = "" +
 	"\tresources\x18\x05 \x03(\v2\x1c.pennant.gateway.v1.ResourceR\tresources\x12\x1f\n" +
 	"\vmax_objects\x18\x06 \x01(\x05R\n" +
 	"maxObjects\x12#\n" +
-	"\rretain_millis\x18\x10 \x01(\x03R\fretainMillis\"\xf8\x01\n" +
+	"\rretain_millis\x18\x10 \x01(\x03R\fretainMillis\x12\x12\n" +
+	"\x04user\x18\x0f \x01(\tR\x04user\"\xf8\x01\n" +
 	"\bResource\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +

@@ -4,6 +4,7 @@ kind: Kustomization
 resources:
 - namespaces.yaml
 - rbac.yaml
+- roles.yaml
 - services.yaml
 - proxy.yaml
 - deployment.yaml

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
+	"pennant.dev/pennant/internal/impersonate"
 	"pennant.dev/pennant/internal/kinds"
 )
 
@@ -35,7 +36,7 @@ type apiServer struct {
 }
 
 func newAPIServer(config *rest.Config, resolver *kinds.Resolver) (*apiServer, error) {
-	config = rest.CopyConfig(config)
+	config = impersonate.Enable(config)
 	// Followers pace themselves; under a shared limit one kind would delay the
 	// others. A client-wide timeout would cut watches short.
 	config.QPS, config.RateLimiter, config.Timeout = -1, nil, 0
@@ -93,7 +94,7 @@ func (c collection) list(ctx context.Context, capacity int, stateOf stateFunc) (
 	options.Limit = pageSize
 	inOrder, previous := true, ""
 	for {
-		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
+		pageCtx, cancel := context.WithTimeout(impersonate.As(ctx, c.query.user), requestTimeout)
 		page, err := c.listPage(pageCtx, options)
 		cancel()
 		if err != nil {
@@ -122,7 +123,7 @@ func (c collection) watch(ctx context.Context, version string) (events <-chan ap
 	options.ResourceVersion, options.AllowWatchBookmarks = version, true
 	options.TimeoutSeconds = new(int64(lifetime.Seconds()))
 
-	ctx, cancel := context.WithTimeout(ctx, lifetime+requestTimeout)
+	ctx, cancel := context.WithTimeout(impersonate.As(ctx, c.query.user), lifetime+requestTimeout)
 	defer time.AfterFunc(requestTimeout, cancel).Stop()
 	stream, err := c.openWatch(ctx, options)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
+	"pennant.dev/pennant/internal/impersonate"
 	"pennant.dev/pennant/internal/kinds"
 	"pennant.dev/pennant/internal/wire"
 )
@@ -38,7 +39,7 @@ func (f *follower) descendants(ctx context.Context, r *reader) (stateFunc, error
 		return nil, err
 	}
 	ancestry := &lineage{
-		api: f.api, namespace: f.feed.query.namespace, group: parent.query.gvk.Group, namespacedOnly: root.Namespaced,
+		api: f.api, namespace: f.feed.query.namespace, user: f.feed.query.user, group: parent.query.gvk.Group, namespacedOnly: root.Namespaced,
 		outdate: func() { f.update(f.feed.outdate) },
 		links:   map[types.UID]*link{}, watched: sets.New[schema.GroupVersionResource](),
 	}
@@ -65,6 +66,7 @@ func (f *follower) descendants(ctx context.Context, r *reader) (stateFunc, error
 type lineage struct {
 	api       *apiServer
 	namespace string
+	user      string
 	// group is that of the selected objects.
 	group string
 	// namespacedOnly spares the look-up of Nodes and the like, which nothing in a namespace can own.
@@ -144,7 +146,7 @@ func (l *lineage) fetch(ctx context.Context, namespace string, ref metav1.OwnerR
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	owner, err := l.api.metadata.Resource(resource.GroupVersionResource).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	owner, err := l.api.metadata.Resource(resource.GroupVersionResource).Namespace(namespace).Get(impersonate.As(ctx, l.user), ref.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) || err == nil && owner.UID != ref.UID {
 		return nil, nil
 	}
@@ -162,7 +164,7 @@ func (l *lineage) fetch(ctx context.Context, namespace string, ref metav1.OwnerR
 func (l *lineage) watch(ctx context.Context, resource schema.GroupVersionResource) {
 	for retry := (backoff{}); ctx.Err() == nil; sleep(ctx, retry.next()) {
 		// Without a version, a watch begins with the objects that exist: none is missed.
-		stream, err := l.api.metadata.Resource(resource).Namespace(l.namespace).Watch(ctx, metav1.ListOptions{})
+		stream, err := l.api.metadata.Resource(resource).Namespace(l.namespace).Watch(impersonate.As(ctx, l.user), metav1.ListOptions{})
 		if err != nil {
 			continue
 		}

@@ -20,6 +20,8 @@ type query struct {
 	name          string
 	selector      string
 	deliveredOnly bool
+	// user is whom to read as. Tenants share no feed unless they share an identity.
+	user string
 	// reading is an encoded wire.Reading, as a query must be comparable.
 	reading string
 	// keepResults has a finished object keep its verdict while it is being deleted.
@@ -29,7 +31,7 @@ type query struct {
 }
 
 func newQuery(spec *wire.Projection, resource *wire.Resource, gvk schema.GroupVersionKind) query {
-	q := query{gvk: gvk, namespace: resource.GetNamespace(), name: resource.GetName(), selector: resource.GetSelector()}
+	q := query{gvk: gvk, namespace: resource.GetNamespace(), name: resource.GetName(), selector: resource.GetSelector(), user: spec.GetUser()}
 	q.reading, q.keepResults = encodeReading(resource.GetReading()), spec.GetRetainMillis() > 0
 	if spec.GetPlacement() != "" {
 		delivered := labels.Set{

@@ -12,6 +12,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/commits"
+	"pennant.dev/pennant/internal/fleetrepo"
 )
 
 // prune deletes the Fleet's objects that the commit no longer holds. It spares
@@ -34,8 +35,8 @@ func (r *reconciler) prune(ctx context.Context, fleet *v1alpha1.Fleet, keep map[
 		}
 		for _, item := range items {
 			object := item.(client.Object)
-			key := commits.Key{Kind: name, Name: object.GetName()}
-			if _, kept := keep[key]; kept || key == itself || key == itsSource || !prunable(fleet, object) {
+			key := keyOf(fleet, name, object)
+			if _, kept := keep[key]; kept || key == itself || key == itsSource || !prunable(fleet, name, object) {
 				continue
 			}
 			others, err := heirs()
@@ -55,8 +56,9 @@ func (r *reconciler) prune(ctx context.Context, fleet *v1alpha1.Fleet, keep map[
 	return cmp.Or(errors.Join(failures...), held)
 }
 
-func prunable(fleet *v1alpha1.Fleet, object client.Object) bool {
+func prunable(fleet *v1alpha1.Fleet, kind string, object client.Object) bool {
 	owner, _ := commits.OwnerOf(object)
-	inReach := object.GetNamespace() == fleet.Namespace || (object.GetNamespace() == "" && fleet.Namespace == v1alpha1.FleetNamespace)
+	administers := fleet.Namespace == v1alpha1.FleetNamespace && (object.GetNamespace() == "" || fleetrepo.Onboards(kind))
+	inReach := object.GetNamespace() == fleet.Namespace || administers
 	return owner.UID == fleet.UID && inReach && object.GetDeletionTimestamp() == nil
 }

@@ -63,6 +63,12 @@ func (s *syncer) apply(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sou
 	all := make(map[commits.Key]*write, len(contents.Objects))
 	var due []*write
 	for _, object := range contents.Objects {
+		if object.Content.GetKind() == "Namespace" {
+			if err := s.ensureNamespace(ctx, object); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		w, err := s.prepare(ctx, fleet, object)
 		if err != nil {
 			return nil, err
@@ -104,7 +110,7 @@ func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object flee
 	if err != nil {
 		return nil, err
 	}
-	w := &write{Object: object, key: commits.Key{Kind: content.GetKind(), Name: content.GetName()}, body: body}
+	w := &write{Object: object, key: keyOf(fleet, content.GetKind(), content), body: body}
 
 	live := managedKinds[w.key.Kind].newObject()
 	if err := s.client.Get(ctx, client.ObjectKeyFromObject(content), live, client.UnsafeDisableDeepCopy); err != nil {
@@ -138,9 +144,9 @@ func (s *syncer) writeAll(ctx context.Context, writes []*write, options ...clien
 		group.Go(func() error {
 			result := managedKinds[w.key.Kind].newObject()
 			result.SetNamespace(w.Content.GetNamespace())
-			result.SetName(w.key.Name)
+			result.SetName(w.Content.GetName())
 			switch err := s.client.Patch(ctx, result, client.RawPatch(types.ApplyPatchType, w.body), options...); {
-			case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsForbidden(err), apierrors.IsRequestEntityTooLargeError(err):
+			case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsNotFound(err), apierrors.IsForbidden(err), apierrors.IsRequestEntityTooLargeError(err):
 				return &refusal{w.describe(err)}
 			case err != nil:
 				return w.describe(err)

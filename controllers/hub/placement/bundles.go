@@ -72,7 +72,9 @@ func (p *pass) issue(ctx context.Context, d draft) (_ *envelope, err error) {
 	if err != nil {
 		return nil, err
 	}
-	d.History.EncryptedTo = publish.KeyID(d.Layers, keys)
+	if d.content != nil || d.restores {
+		d.History.EncryptedTo = publish.KeyID(d.Layers, keys)
+	}
 	signed := &envelope{statement: d.Statement, stored: true, content: d.content}
 	if signed.text, err = p.Signer.Sign(d.Statement); err != nil {
 		return nil, err
@@ -90,7 +92,7 @@ func (p *pass) restore(d *draft, keys v1alpha1.SpokeIdentitySpec) error {
 		return publish.ErrLost
 	}
 	healthy.Sequence, healthy.History, healthy.Handovers = d.Sequence, d.History, d.Handovers
-	healthy.SpareBefore = d.SpareBefore
+	healthy.ServiceAccount, healthy.SpareBefore = d.ServiceAccount, d.SpareBefore
 	d.Statement = healthy
 	return nil
 }

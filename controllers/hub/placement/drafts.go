@@ -3,6 +3,7 @@ package placement
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"time"
 
@@ -46,6 +47,18 @@ func (p *pass) draft(ctx context.Context, decision rollout.Decision) (drafts []d
 			d.SpareBefore = time.UnixMilli(c.Issued.History.Time).Unix()
 		}},
 		{decision.Remove, func(d *draft, _ rollout.Cluster) { p.fillRemoval(d) }},
+		{decision.Release, func(d *draft, c rollout.Cluster) {
+			last := p.envelopes[c.Name].statement
+			d.Action, d.Revision = bundle.Orphan, last.Revision
+			if last.Mode == v1alpha1.ModeObserve {
+				d.Mode = last.Mode
+			}
+		}},
+		{decision.Regrant, func(d *draft, c rollout.Cluster) {
+			// Its content may be older than git's, so it overtakes nothing that the agent has.
+			d.Statement = p.envelopes[c.Name].statement
+			d.Sequence++
+		}},
 	} {
 		for _, name := range step.clusters {
 			d := draft{Statement: bundle.Statement{
@@ -54,11 +67,16 @@ func (p *pass) draft(ctx context.Context, decision rollout.Decision) (drafts []d
 			}}
 			if step.fill(&d, p.on(name)); d.content != nil {
 				d.Handovers, err = p.handoversFor(ctx, name, *d.content)
-			} else if d.Action == bundle.Withdraw {
+			} else if d.Action == bundle.Withdraw && !p.view.Frozen {
 				d.Handovers, err = p.handoversFor(ctx, name, plan.Content{})
 			}
 			if err != nil {
 				return nil, err
+			}
+			// A release only takes Pennant's labels off, which the agent does as itself:
+			// the tenant's ServiceAccount may have gone with its grant.
+			if d.ServiceAccount, err = p.grants.On(p.clusters[name]); err != nil && d.Action != bundle.Orphan {
+				return nil, fmt.Errorf("cluster %s: %w", name, err)
 			}
 			drafts = append(drafts, d)
 		}

@@ -29,6 +29,8 @@ type inputs struct {
 	// neighbours are the Placements of its namespace, itself included.
 	neighbours []*v1alpha1.Placement
 
+	// grants are those of its namespace; nil while they are not known.
+	grants *selection.Grants
 	// commit is that of the Fleet that manages the Placement, if any.
 	commit *commits.Commit
 	// snapshot holds the template.
@@ -85,8 +87,7 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey) (*inputs,
 	in.bundles = byName(bundles, func(b *v1alpha1.Bundle) (string, bool) {
 		return b.Spec.Cluster, b.Name == v1alpha1.BundleName(key.Name, b.Spec.Cluster)
 	})
-	if in.placement != nil {
-		in.align(&commits.Alignment{Fleets: fleets.Items, Pinned: pinned})
+	if in.align(commits.Alignment{Fleets: fleets.Items, Pinned: pinned}); in.placement != nil {
 		r.findSnapshot(in)
 	}
 	return in, nil

@@ -74,8 +74,8 @@ func (r *reconciler) plan(ctx context.Context, e *evaluation) {
 	}
 	input := plan.Input{Placement: e.placement, Sets: e.sets, Incumbents: e.incumbents(), Source: e.snapshot}
 	next := &planned{placement: fmt.Sprint(e.placement.UID, e.placement.Generation), snapshot: e.snapshot, clusters: map[string]clusterVersion{}}
-	if ref := e.placement.Spec.Clusters.ClusterSetRef; ref != nil && e.sets[ref.Name] != nil {
-		next.placement += string(commits.StampOf(e.sets[ref.Name]))
+	for _, name := range slices.Sorted(maps.Keys(e.sets)) {
+		next.placement += string(commits.StampOf(e.sets[name]))
 	}
 	for name, cluster := range e.clusters {
 		next.clusters[name] = clusterVersion{cluster.ResourceVersion, input.Incumbents.Has(name)}
@@ -95,7 +95,8 @@ func (r *reconciler) plan(ctx context.Context, e *evaluation) {
 	}
 	result, err := r.Planner.Plan(ctx, input)
 	if err != nil {
-		e.block(condition.Stalled.Because("InvalidPlacement", "%v", err))
+		reason := map[bool]string{true: "NotGranted", false: "InvalidPlacement"}[errors.Is(err, plan.ErrNotGranted)]
+		e.block(condition.Stalled.Because(reason, "%v", err))
 		e.planErr, e.recheck = ctx.Err(), readSecret.Load()
 		return
 	}

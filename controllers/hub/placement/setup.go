@@ -41,7 +41,12 @@ func Setup(mgr ctrl.Manager, options Options) error {
 				queue.Add(request)
 			}
 		}
-		options.Pins.Subscribe(func() { wake(anyPlacement) })
+		options.Pins.Subscribe(func() {
+			wake(anyPlacement)
+			for _, request := range r.remembered(ctx, nil) {
+				queue.Add(request)
+			}
+		})
 		options.Snapshots.Subscribe(func(source snapshots.Key) {
 			wake(func(p *v1alpha1.Placement) bool {
 				return p.Namespace == source.Namespace && p.Spec.SourceRef != nil && *p.Spec.SourceRef == source.SourceReference
@@ -59,7 +64,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		}).
 		WatchesRawSource(inProcess).
 		Watches(&v1alpha1.SpokeCluster{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterMatters})).
-		Watches(&v1alpha1.ClusterSet{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(r.remembered), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.SpokeIdentity{}, all).
 		Watches(&v1alpha1.SpokeIdentity{}, handler.EnqueueRequestsFromMapFunc(w.bundlesOfCluster)).
 		Watches(&v1alpha1.Fleet{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: fleetMatters})).
@@ -119,6 +124,14 @@ func (w waker) bundlesOfCluster(ctx context.Context, identity client.Object) (re
 	}
 	for i := range bundles {
 		requests = append(requests, requestFor(bundles[i].Namespace, bundles[i].Spec.Placement))
+	}
+	return requests
+}
+
+// remembered reaches every Placement, and the Bundles that have outlived theirs: a grant covers both.
+func (r *reconciler) remembered(context.Context, client.Object) (requests []ctrl.Request) {
+	for key := range r.memories.Range {
+		requests = append(requests, ctrl.Request{NamespacedName: key.(client.ObjectKey)})
 	}
 	return requests
 }

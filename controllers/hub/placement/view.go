@@ -2,6 +2,7 @@ package placement
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,11 +16,12 @@ import (
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/publish"
 	"pennant.dev/pennant/internal/rollout"
+	"pennant.dev/pennant/internal/selection"
 )
 
 // describe puts the evaluation as package rollout takes it.
 func (e *evaluation) describe(strategy *rollout.Strategy, started time.Time) rollout.Placement {
-	view := rollout.Placement{Gone: true}
+	view := rollout.Placement{Gone: true, Frozen: e.obstacle != nil}
 	if p := e.placement; p != nil {
 		view = rollout.Placement{
 			UID:             string(p.UID),
@@ -61,7 +63,14 @@ func (e *evaluation) describeCluster(name string, strategy *rollout.Strategy, st
 	if e.bundles[name] != nil {
 		c.Issued = e.describeBundle(name)
 	}
-	if e.obstacle != nil && c.Attached && c.Issued.Action == bundle.Apply {
+	if c.Issued != nil && c.Attached && e.grants != nil {
+		// An envelope that cannot be read may stand for anything, so it is released too.
+		signed := e.envelopes[name].statement
+		account, err := e.grants.On(e.clusters[name])
+		c.Revoked, c.Regranted = errors.Is(err, selection.ErrNotGranted), err == nil && signed.Action != "" && signed.ServiceAccount != account
+		c.Suspended = c.Suspended || (err != nil && !c.Revoked && !c.Selected) // a conflict: there is no identity to withdraw as
+	}
+	if e.obstacle != nil && e.placement != nil && c.Attached && !c.Revoked && c.Issued.Action == bundle.Apply {
 		// With no plan, the counts are about what was last signed.
 		c.Selected, c.ContentID = true, c.Issued.ContentID
 	}

@@ -19,7 +19,6 @@ import (
 	"pennant.dev/pennant/internal/commits"
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/kinds"
-	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/internal/status"
 )
 
@@ -90,8 +89,8 @@ func (p *pass) run(ctx context.Context) error {
 	if p.parent.DeletionTimestamp != nil {
 		return p.finalize(ctx)
 	}
-	if !selection.Granted(p.parent.Namespace) {
-		return p.writeStatus(ctx, condition.Stalled.Because("NotGranted", "Namespace %s reaches no cluster: only %s does", p.parent.Namespace, v1alpha1.FleetNamespace))
+	if p.parent.Namespace != v1alpha1.FleetNamespace { // the hub may impersonate nowhere else
+		return p.writeStatus(ctx, condition.Stalled.Because("NotGranted", "A ReplicatedResource works only in the namespace %s", v1alpha1.FleetNamespace))
 	}
 	if err := p.setFinalizer(ctx, true); err != nil {
 		return err

@@ -32,7 +32,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: ClusterSet names a group of clusters.
+        description: ClusterSet names a group of clusters, and says which hub namespaces
+          may reach them.
         properties:
           apiVersion:
             description: |-
@@ -57,6 +58,63 @@ spec:
               all:
                 description: All puts every cluster in the set.
                 type: boolean
+              grants:
+                description: |-
+                  Grants let hub namespaces place on, project from and tunnel to these
+                  clusters. Revoking one leaves its workloads running, unmanaged.
+                items:
+                  description: Grant lets one hub namespace reach a set's clusters.
+                  properties:
+                    identity:
+                      description: Identity is who the namespace acts as on those
+                        clusters.
+                      properties:
+                        serviceAccount:
+                          description: ServiceAccount on the spoke, which the agent
+                            impersonates.
+                          properties:
+                            name:
+                              description: Name of the ServiceAccount.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Namespace on the spoke.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                        type:
+                          description: Type is ServiceAccount, or Agent for the agent's
+                            own unlimited rights.
+                          enum:
+                          - Agent
+                          - ServiceAccount
+                          type: string
+                      required:
+                      - type
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'serviceAccount goes with type: ServiceAccount, and
+                          only with it'
+                        rule: (self.type == 'ServiceAccount') == has(self.serviceAccount)
+                    namespace:
+                      description: Namespace on the hub.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - identity
+                  - namespace
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-map-keys:
+                - namespace
+                x-kubernetes-list-type: map
               selector:
                 description: Selector matches the labels of SpokeClusters.
                 properties:

@@ -1,0 +1,47 @@
+# Roles for people, to bind in one namespace. The viewer and editor are part of Kubernetes' view, edit and admin.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pennant-viewer
+  labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
+rules:
+- apiGroups: [pennant.dev]
+  resources: [approvals, bundles, fleets, placements, projectedstatuses, projections, replicatedresources]
+  verbs: [get, list, watch]
+- apiGroups: [source.toolkit.fluxcd.io]
+  resources: [gitrepositories]
+  verbs: [get, list, watch]
+# What the namespace may reach. The tunnel itself, clusters/proxy, is in no role by default.
+- apiGroups: [proxy.pennant.dev]
+  resources: [clusters]
+  verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pennant-editor
+  labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
+rules:
+- apiGroups: [pennant.dev]
+  resources: [approvals, bundles, projectedstatuses]
+  verbs: [get, list, watch]
+- apiGroups: [pennant.dev]
+  resources: [fleets, placements, projections, replicatedresources]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [source.toolkit.fluxcd.io]
+  resources: [gitrepositories]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# Part of admin, but not of edit: the right to approve is apart from the right to change.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pennant-approver
+  labels: {rbac.authorization.k8s.io/aggregate-to-admin: "true"}
+rules:
+- apiGroups: [pennant.dev]
+  resources: [placements]
+  verbs: [get, list, watch]
+- apiGroups: [pennant.dev]
+  resources: [approvals]
+  verbs: [get, list, watch, create, delete]
