@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 )
@@ -54,6 +56,17 @@ func (p *pass) findInstallation(ctx context.Context) (bool, error) {
 		}
 	}
 	return false, nil
+}
+
+// updatesInPlace reports whether a due hook keeps the object of its last run, as
+// it does if pruning would. A Job or Pod has to be replaced in order to run, and
+// its old result would pass for the new one.
+func (p *pass) updatesInPlace(ctx context.Context, t *target, current *unstructured.Unstructured) (bool, error) {
+	if t.id.kind == jobKind || t.id.kind == podKind {
+		return p.engine.isAgents(ctx, t.id, current)
+	}
+	keep, err := p.engine.reasonToKeep(ctx, t.id, t.object.prune, current)
+	return keep != "" || p.reasonToSpareData(t, current) != "", err
 }
 
 // scheduleHooks binds each hook to the current run, so that one from an earlier

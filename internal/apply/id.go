@@ -9,6 +9,7 @@ import (
 // Kinds with rules of their own.
 var (
 	namespaceKind          = schema.GroupKind{Kind: "Namespace"}
+	podKind                = schema.GroupKind{Kind: "Pod"}
 	secretKind             = schema.GroupKind{Kind: "Secret"}
 	volumeKind             = schema.GroupKind{Kind: "PersistentVolume"}
 	volumeClaimKind        = schema.GroupKind{Kind: "PersistentVolumeClaim"}

@@ -37,8 +37,12 @@ func prunable(kind schema.GroupKind, inGit, live string) bool {
 			return false
 		}
 	}
-	holdsData := slices.Contains([]schema.GroupKind{namespaceKind, definitionKind, volumeKind, volumeClaimKind}, kind)
-	return !holdsData || inGit == pruneAlways || live == pruneAlways
+	return !HoldsData(kind) || inGit == pruneAlways || live == pruneAlways
+}
+
+// HoldsData reports whether deleting an object of a kind loses what git cannot bring back.
+func HoldsData(kind schema.GroupKind) bool {
+	return slices.Contains([]schema.GroupKind{namespaceKind, definitionKind, volumeKind, volumeClaimKind}, kind)
 }
 
 // reasonInUse keeps a Namespace or CRD whose deletion would take wanted objects

@@ -3,11 +3,14 @@ package apply
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pennant.dev/pennant/api/v1alpha1"
 )
 
 // isInvalidField reports whether validation refused a field. An admission
@@ -20,9 +23,23 @@ func isInvalidField(err error) bool {
 	return slices.ContainsFunc(refusal.Status().Details.Causes, func(c metav1.StatusCause) bool { return c.Type != "" })
 }
 
-// recreate replaces a hook, or an object whose update was refused.
-// Content that is invalid
-// as an update but valid as a new object differs in an immutable field.
+// reasonToSpareData returns why an object that holds data must not be replaced, or "".
+func (p *pass) reasonToSpareData(t *target, old *unstructured.Unstructured) string {
+	switch {
+	case !HoldsData(t.id.kind):
+		return ""
+	case !prunable(t.id.kind, t.object.prune, old.GetAnnotations()[v1alpha1.AnnotationPrune]):
+		return "its data would be lost, which takes " + v1alpha1.AnnotationPrune + ": always"
+	case old.GetAnnotations()[annotationHash] == t.hash:
+		return "it was changed on the cluster, and a repair never deletes data; make git match it"
+	}
+	p.engine.mu.Lock()
+	defer p.engine.mu.Unlock()
+	return p.engine.reasonInUse(t.id, old)
+}
+
+// recreate replaces a hook, or an object whose update was refused. Content that
+// is invalid as an update but valid as a new object differs in an immutable field.
 func (p *pass) recreate(ctx context.Context, t *target, refused error) (*problem, error) {
 	client := p.engine.client(t.resource, t.id)
 	old, err := client.Get(ctx, t.id.name, metav1.GetOptions{})
@@ -37,6 +54,9 @@ func (p *pass) recreate(ctx context.Context, t *target, refused error) (*problem
 	}
 	if own, err := p.engine.isAgents(ctx, t.id, old); err != nil || own {
 		return nil, errors.Join(refused, err)
+	}
+	if why := p.reasonToSpareData(t, old); why != "" {
+		return nil, fmt.Errorf("not recreated, because %s: %w", why, refused)
 	}
 
 	body, err := p.bodyOf(ctx, t, nil)

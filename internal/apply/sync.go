@@ -70,7 +70,7 @@ func (o *Owner) Sync(ctx context.Context, request Request) (Result, error) {
 	}
 	p.scheduleHooks()
 	waves := p.waves()
-	p.staged = len(waves) > 1
+	p.staged = p.isStaged(waves)
 	if err := p.record(ctx); err != nil {
 		return Result{}, err
 	}

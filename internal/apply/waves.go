@@ -38,6 +38,14 @@ func (p *pass) waves() []wave {
 	return waves
 }
 
+// isStaged counts the waves of the hooks that have run too, or pruning would stop
+// waiting for health as soon as they succeed.
+func (p *pass) isStaged(waves []wave) bool {
+	return len(waves) > 1 || len(waves) == 1 && slices.ContainsFunc(p.targets, func(t *target) bool {
+		return t.dormant && t.arrived() && !t.object.leads && t.object.wave != waves[0].number
+	})
+}
+
 // gateAfter returns what later waves have to wait for, or nil. Only new content
 // waits: what has been on the cluster is repaired whatever the other waves do.
 func (p *pass) gateAfter(w wave) *problem {

@@ -64,10 +64,9 @@ func (p *pass) write(ctx context.Context, t *target, live liveState) (*problem, 
 		t.wrote()
 		return nil, p.relabel(ctx, t.resource, t.id, current, p.placement, "it is applied only once")
 	case t.object.isHook() && compact(current).hash != t.hash:
-		// What pruning would keep is updated in place, rather than made afresh.
-		if keep, err := p.engine.reasonToKeep(ctx, t.id, t.object.prune, current); err != nil {
+		if inPlace, err := p.updatesInPlace(ctx, t, current); err != nil {
 			return nil, err
-		} else if keep == "" {
+		} else if !inPlace {
 			return p.recreate(ctx, t, advice("it changed while it was being replaced"))
 		}
 	}

@@ -45,6 +45,8 @@ func (c *comparison) update(o *outcome) error {
 		o.note = "the cluster will refuse this: the field cannot be edited, and " + v1alpha1.AnnotationRecreate + " is false"
 	case isJob && needsNewJob(before, after):
 		o.action, o.note = Recreated, "a Job cannot be edited, so it is replaced and runs again"
+	case recreate == "true" && apply.HoldsData(idOf(o.after).kind) && apply.Protected(after):
+		o.note = "it holds data, so the cluster refuses a change of an immutable field unless " + v1alpha1.AnnotationPrune + " is always"
 	case recreate == "true" && !isJob:
 		o.note = "it is deleted and created again if a changed field is immutable"
 	case annotations[v1alpha1.AnnotationIgnore] != "":

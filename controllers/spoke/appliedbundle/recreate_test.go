@@ -124,3 +124,45 @@ func TestClaimWhoseClassChangesIsAnErrorAndIsLeft(t *testing.T) {
 	a.await("web", failed, "PersistentVolumeClaim "+a.ns+"/data", "immutable")
 	equal(a, "the UID", a.get(claim("slow")).GetUID(), uid)
 }
+
+func TestClaimIsRecreatedOnlyForAChangeInGitThatGivesUpItsData(t *testing.T) {
+	a := newAgent(t)
+	claim := func(size, annotations string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data,
+  annotations: {pennant.dev/recreate: "true", pennant.dev/health: ignore, %s}},
+  spec: {storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: %s}}}}`, annotations, a.ns, size)
+	}
+	const disposable = "pennant.dev/prune: always"
+	a.create(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: ` + a.ns + `}, provisioner: example.com/disk, allowVolumeExpansion: true}`)
+	first := claim("1Gi", disposable)
+	a.deliver("web", first)
+	uid := a.get(first).GetUID()
+	a.patch(first, "status: {phase: Bound, capacity: {storage: 5Gi}}", "status")
+	a.patch(first, "spec: {resources: {requests: {storage: 5Gi}}}")
+	a.await("web", failed, "was changed on the cluster")
+	equal(a, "the UID after growing by hand", a.get(first).GetUID(), uid)
+
+	a.deliver("web", claim("5Gi", ""))
+	a.offer(a.statement("web", claim("2Gi", "")))
+	a.await("web", failed, v1alpha1.AnnotationPrune)
+	equal(a, "the UID after shrinking in git", a.get(first).GetUID(), uid)
+
+	a.offer(a.statement("web", claim("2Gi", disposable)))
+	a.await("web", progressing, "recreate")
+	a.patch(first, "metadata: {finalizers: null}")
+	a.await("web", ready)
+	equal(a, "the claim being the old one", a.get(first).GetUID() == uid, false)
+}
+
+func TestCRDWhoseObjectsAreWantedIsNotRecreated(t *testing.T) {
+	a := newAgent(t)
+	crd := func(version string) string {
+		return with(definition(a.group(), version), `annotations: {pennant.dev/recreate: "true", pennant.dev/prune: always}`)
+	}
+	a.deliver("crds", crd("v1"))
+	a.deliver("web", widget(a.group(), "v1"))
+	uid := a.get(widget(a.group(), "v1")).GetUID()
+	a.offer(a.statement("crds", crd("v2")))
+	a.await("crds", failed, "still delivers objects of its kind")
+	equal(a, "the UID", a.get(widget(a.group(), "v1")).GetUID(), uid)
+}

@@ -179,3 +179,36 @@ func TestMalformedAnnotationFailsItsObjectByName(t *testing.T) {
 	}
 	a.absent(configMap("bad", ""))
 }
+
+func TestHookNamespaceWithWantedObjectsIsNotDeletedEvenIfPrunable(t *testing.T) {
+	a := newAgent(t)
+	space := "{apiVersion: v1, kind: Namespace, metadata: {name: " + a.ns + "-hook, annotations: {pennant.dev/hook: 'install,upgrade', pennant.dev/prune: always}}}"
+	a.deliver("web", space, with(configMap("app", "1"), "namespace: "+a.ns+"-hook"))
+	uid := a.get(space).GetUID()
+	a.deliver("web", space, with(configMap("app", "2"), "namespace: "+a.ns+"-hook"))
+	equal(a, "the UID", a.get(space).GetUID(), uid)
+}
+
+func TestHookJobThatIsNeverPrunedStillRunsOnEachChange(t *testing.T) {
+	a := newAgent(t)
+	migrate := with(job("migrate:1", ""), "annotations: {pennant.dev/hook: 'install,upgrade', pennant.dev/prune: never}")
+	for _, value := range []string{"1", "2"} {
+		a.offer(a.statement("web", migrate, configMap("app", value)))
+		a.await("web", progressing, "Not started")
+		a.finishJob()
+		a.await("web", ready)
+	}
+}
+
+func TestFinishedHookStillMakesPruningWaitForTheLaterWave(t *testing.T) {
+	a := newAgent(t)
+	a.deliver("web", configMap("old", "1"))
+	a.offer(a.statement("web", hook(configMap("before", "1"), "upgrade", -1), deployment("web:1")))
+	a.await("web", progressing, "Deployment")
+	a.restart()
+	a.await("web", progressing, "Deployment")
+	a.get(configMap("old", ""))
+	a.rollOut()
+	a.await("web", ready)
+	a.absent(configMap("old", ""))
+}
