@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -47,8 +48,11 @@ func within(field string, err error) error {
 }
 
 func checkResource(namespace string, resource v1alpha1.ProjectedResource) error {
+	if err := checkAPIVersion(resource.APIVersion); err != nil {
+		return err
+	}
 	for i, owned := range resource.Owned {
-		if err := checkReadings(owned.Readings); err != nil {
+		if err := cmp.Or(checkAPIVersion(owned.APIVersion), checkReadings(owned.Readings)); err != nil {
 			return within(fmt.Sprintf("owned[%d]", i), err)
 		}
 	}
@@ -61,6 +65,15 @@ func checkResource(namespace string, resource v1alpha1.ProjectedResource) error 
 		}
 	}
 	return checkReadings(resource.Readings)
+}
+
+// checkAPIVersion refuses "/v1". An agent would report its objects as "v1", and
+// the gateway ends the stream of one that reports a kind that was not asked for.
+func checkAPIVersion(apiVersion string) error {
+	if strings.HasPrefix(apiVersion, "/") {
+		return within("apiVersion", fmt.Errorf("%q has no group before the slash: write one such as v1 or batch/v1", apiVersion))
+	}
+	return nil
 }
 
 func checkReadings(readings v1alpha1.Readings) error {

@@ -15,6 +15,8 @@ func TestAProjectionsFaultIsNamed(t *testing.T) {
 		`resources: [{fields: {size: "object."}}]`:                                   "spec.resources[0].fields.size: ",
 		`resources: [{fields: {"": "1"}}]`:                                           "spec.resources[0].fields: the name",
 		`resources: [{}, {owned: [{health: {current: "1"}}]}]`:                       "spec.resources[1].owned[0].health: current: ",
+		`resources: [{apiVersion: /v1, kind: Pod}]`:                                  "spec.resources[0].apiVersion: ",
+		`resources: [{owned: [{apiVersion: /v1, kind: Pod}]}]`:                       "spec.resources[0].owned[0].apiVersion: ",
 		`summary: [{value: fields.x, groupBy: "values.region"}]`:                     "spec.summary[0].groupBy: ",
 		`resources: [{apiVersion: v1, kind: Secret, mirror: Upsync}]`:                upsync,
 		`resources: [{apiVersion: apps/v1, mirror: Upsync}]`:                         upsync,
