@@ -116,7 +116,10 @@ func (s *projectionSession) record(cluster string, report *wire.ProjectionReport
 		m.keepResult(note(result.GetState().GetObject()), result, time.Now())
 	}
 	for _, ref := range report.GetRemoved() {
-		delete(m.objects, note(ref))
+		// Nothing caps how many names a spoke can make up.
+		if m.objects[statusKeyFor(projection, cluster, reference(ref)).Name] != nil {
+			delete(m.objects, note(ref))
+		}
 	}
 	for _, state := range report.GetChanged() {
 		if err := m.check(state); err != nil {

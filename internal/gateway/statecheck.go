@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
+	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/text"
 	"pennant.dev/pennant/internal/wire"
 )
@@ -31,6 +34,15 @@ func (m *mirror) check(state *wire.ObjectState) error {
 	case !objectWithin(content.GetBody(), wire.MaxContentBytes), !possibleLabels(content.GetLabels()):
 		return fmt.Errorf("it has content that is not a JSON object of at most %d bytes, with at most %d labels", wire.MaxContentBytes, wire.MaxContentLabels)
 	}
+	// The state stays in memory, and fields of a newer agent have no limit.
+	for _, part := range []proto.Message{state, state.GetObject(), state.GetOwner(), content} {
+		if message := part.ProtoReflect(); message.IsValid() {
+			message.SetUnknown(nil)
+		}
+	}
+	if _, known := phaseOfHealth[v1alpha1.Health(state.GetHealth())]; !known {
+		state.Health = string(v1alpha1.HealthUnknown)
+	}
 	state.Message = text.Line(state.GetMessage(), wire.MaxMessageBytes)
 	state.FieldError = text.Line(state.GetFieldError(), wire.MaxMessageBytes)
 	state.Revision = text.Line(state.GetRevision(), maxRevisionBytes)
@@ -38,7 +50,7 @@ func (m *mirror) check(state *wire.ObjectState) error {
 }
 
 func possibleName(object *wire.ObjectRef, uid string) bool {
-	return len(object.GetNamespace()) <= 63 && len(object.GetName()) <= 1024 && len(uid) <= 128
+	return len(object.GetNamespace()) <= 63 && len(object.GetName()) <= wire.MaxNameBytes && len(uid) <= 128
 }
 
 func objectWithin(raw []byte, limit int) bool {

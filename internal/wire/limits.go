@@ -13,6 +13,8 @@ const (
 	MaxReportBytes = 1 << 20
 	// MaxDesiredBytes is the size of one message from the gateway.
 	MaxDesiredBytes = 32 << 20
+	// MaxNameBytes is the size of a projected object's name.
+	MaxNameBytes = 1024
 	// MaxStatusBytes is the size of one object's projected status.
 	MaxStatusBytes = 16 << 10
 	// MaxFieldsBytes is the size of one object's projected fields.

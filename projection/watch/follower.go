@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -78,9 +79,11 @@ func (f *follower) listAndWatch(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if f.stateOf, err = f.prepare(ctx); err != nil {
+	stateOf, err := f.prepare(ctx)
+	if err != nil {
 		return err
 	}
+	f.stateOf = refusingLongNames(stateOf)
 	var capacity int
 	f.update(func() { capacity = f.feed.beginList() })
 	listed, version, err := objects.list(ctx, capacity, f.stateOf)
@@ -111,6 +114,18 @@ func (f *follower) listAndWatch(ctx context.Context) error {
 
 // stateFunc returns nil for an object that the query does not want.
 type stateFunc func(*unstructured.Unstructured) (*wire.ObjectState, error)
+
+// refusingLongNames fails one kind for a name, such as a Role's, over which the
+// gateway would end the stream of every projection.
+func refusingLongNames(stateOf stateFunc) stateFunc {
+	return func(object *unstructured.Unstructured) (*wire.ObjectState, error) {
+		state, err := stateOf(object)
+		if len(state.GetObject().GetName()) > wire.MaxNameBytes {
+			return nil, fmt.Errorf("%s %.128s… has a name of more than %d bytes: delete it, or leave it out with a selector", object.GetKind(), pathOf(object), wire.MaxNameBytes)
+		}
+		return state, err
+	}
+}
 
 // prepare returns how to read objects until ctx ends.
 func (f *follower) prepare(ctx context.Context) (stateFunc, error) {

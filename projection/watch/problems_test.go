@@ -111,3 +111,16 @@ func TestMistakenEntriesAreProblemsOfTheirOwnKind(t *testing.T) {
 	)).await("p",
 		hasProblem("Node", listFailed), hasProblem("Odd", listFailed), hasProblem("ConfigMap", listFailed), hasProblem("Binding", listFailed), isComplete("Pod"))
 }
+
+func TestANameThatTheHubWouldRefuseFailsOnlyItsKind(t *testing.T) {
+	f := newFixture(t)
+	const rbac = "rbac.authorization.k8s.io/v1"
+	long := strings.Repeat("x", wire.MaxNameBytes+1)
+	f.apply(`{apiVersion: %s, kind: Role, metadata: {name: %s}}`, rbac, long)
+	f.configMap("a", "")
+	h := f.project(admin, spec("p", 10, f.resource(rbac, "Role"), f.configMaps("")))
+	h.await("p", hasProblem("Role", listFailed), hasExactly(f.id("ConfigMap", "a")))
+
+	f.delete(rbac, "Role", long)
+	h.await("p", isComplete("Role"))
+}
