@@ -84,6 +84,12 @@ func AlignAll[T metav1.Object](a *Alignment, kind string, objects map[string]T) 
 			}
 		}
 	}
+	AlignSome(a, kind, objects)
+}
+
+// AlignSome is AlignAll for a map that holds only some objects of the kind, so
+// that one's absence from it says nothing.
+func AlignSome[T metav1.Object](a *Alignment, kind string, objects map[string]T) {
 	for name, object := range objects {
 		fleet, commit := a.managerOf(kind, object)
 		if fleet == nil {

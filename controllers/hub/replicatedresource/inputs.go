@@ -98,7 +98,7 @@ func (in *inputs) align(a *commits.Alignment) {
 	if in.parent.DeletionTimestamp == nil {
 		commits.AlignAll(a, "SpokeCluster", in.clusters)
 		commits.AlignAll(a, "ClusterSet", in.sets)
-		commits.AlignAll(a, "Placement", in.placements)
+		commits.AlignSome(a, "Placement", in.placements)
 	}
 	in.awaited, in.unsettled = a.Awaited, a.Unsettled
 }

@@ -101,6 +101,7 @@ func TestAFleetHalfwayThroughACommitChangesNothing(t *testing.T) {
 	defer f.remove(fleet)
 	pin := func(objects ...*unstructured.Unstructured) {
 		commit := &commits.Commit{FleetUID: fleet.GetUID(), Stamps: map[commits.Key]commits.Stamp{}}
+		commit.Stamps[commits.Key{Kind: "Placement", Name: "not-referred-to"}] = "any"
 		for _, object := range objects {
 			f.patch(object, fmt.Sprintf(`{"metadata":{"labels":{%q:%q,%q:"fleet"},"annotations":{%q:%q}}}`,
 				v1alpha1.LabelFleet, f.id, v1alpha1.LabelFleetNamespace, commits.AnnotationFleetUID, fleet.GetUID()))
