@@ -60,10 +60,29 @@ func (p *pass) watchKinds(ctx context.Context, targets []*target) map[schema.Gro
 		// Observing installs no CRD, so its kind may never be served.
 		if unserved := p.observing() && t.definedBy != nil && t.fields == ""; !watched[t.id.kind] && !unserved {
 			watched[t.id.kind] = true
-			p.subscribe(ctx, t.id.kind, t.resource)
+			if resource, served := p.resourceToWatch(ctx, t); served {
+				p.subscribe(ctx, t.id.kind, resource)
+			}
 		}
 	}
 	return watched
+}
+
+// resourceToWatch takes a bundle's word for where a kind is served only once the
+// cluster has accepted its CRD, as all Placements share the kind's watch.
+func (p *pass) resourceToWatch(ctx context.Context, t *target) (_ schema.GroupVersionResource, served bool) {
+	crd := t.definedBy
+	if crd == nil {
+		return t.resource, true
+	}
+	p.engine.mu.Lock()
+	live, _ := p.engine.live(crd.id)
+	p.engine.mu.Unlock()
+	if live.hash == crd.hash && live.verdict.Health == v1alpha1.HealthHealthy {
+		return t.resource, true
+	}
+	resource, err := p.engine.kinds.Resolve(ctx, t.object.groupVersionKind())
+	return resource.GroupVersionResource, err == nil
 }
 
 // withEstablishedKinds leaves out the objects whose CRD is still on its way.

@@ -156,6 +156,8 @@ func (p *pass) lastVerdict(t *target) (_ health.Verdict, exists bool) {
 		return t.survey.verdict, true
 	case !labelled:
 		return p.engine.pastRun(t)
+	case live.owner.Namespace != p.placement.Namespace:
+		return health.Verdict{}, false // The watch runs as the agent, so it shows what this tenant may not read.
 	}
 	verdict, _ := p.engine.verdictBy(p.Content.rules[t.id.kind], t.id)
 	return verdict, t.matches(live) || p.Content.recalled
