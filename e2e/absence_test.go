@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -123,4 +126,36 @@ func TestEditsByHandThatGitUndoesAreNeverActedOn(t *testing.T) {
 	awaitReason(t, "Placement", "kept", v1alpha1.ReasonSuspended)
 	same()
 	pennant(t, "resume", "kept")
+}
+
+func TestAHubThatCannotListClustersWithdrawsNothing(t *testing.T) {
+	borrowRepo(t)
+	deliver(t, app("blind", on(staging), "v1"))
+	same, signed := untouched(t, staging, "blind"), bundleOf(t, "blind", staging)
+	setRules := func(rules []rbacv1.PolicyRule) {
+		role := get[rbacv1.ClusterRole](t, hub, "", "pennant-hub")
+		role.Rules = rules
+		check(t, api[hub].Update(context.Background(), role))
+	}
+	rules := get[rbacv1.ClusterRole](t, hub, "", "pennant-hub").Rules
+	without := slices.Clone(rules)
+	for i := range without {
+		without[i].Resources = slices.DeleteFunc(slices.Clone(rules[i].Resources), func(resource string) bool { return resource == "spokeclusters" })
+	}
+
+	stop(t, hub)
+	setRules(without)
+	t.Cleanup(func() { setRules(rules) })
+	logged := len(readFile(t, box.Log(hub)))
+	started := make(chan error, 1)
+	go func() { started <- box.Start(t.Context(), hub) }()
+	eventually(t, "the hub has failed to list them", func() error {
+		return mentions(readFile(t, box.Log(hub))[logged:], "spokeclusters.pennant.dev is forbidden")
+	})
+	setRules(rules)
+	check(t, <-started)
+	deliver(t, nil)
+	if same(); bundleOf(t, "blind", staging).Spec != signed.Spec {
+		t.Error("its Bundle was signed again")
+	}
 }

@@ -116,7 +116,13 @@ func TestATenantGetsWhatItsGrantAllowsAndNoMore(t *testing.T) {
 		a.push(t, config, "{apiVersion: pennant.dev/v1alpha1, kind: Fleet, metadata: {name: mine, namespace: fleet}, spec: {sourceRef: {kind: GitRepository, name: fleet}}}")
 		a.await(t, "fleet/fleet", "CommitRefused", "writes only to")
 	})
-	t.Run("its broken repository delays no other", func(t *testing.T) {
+	t.Run("its broken or huge repository stops no other", func(t *testing.T) {
+		huge, err := os.Create(filepath.Join(a.clone, "huge"))
+		check(t, err)
+		check(t, errors.Join(huge.Truncate(257<<20), huge.Close()))
+		defer os.Remove(huge.Name())
+		a.push(t, config)
+		a.await(t, "gitrepository/repo", `"status":"False"`, "256 MiB")
 		b.push(t, config+"---\n"+configMap("second", "v1"))
 		pennant(t, "wait", "-n", b.name)
 		get[corev1.ConfigMap](t, staging, b.name, "second")

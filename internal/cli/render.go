@@ -138,7 +138,7 @@ type yamlEncoder map[*byte][]byte
 func (e yamlEncoder) encode(placement string, target plan.Target) ([]byte, error) {
 	out := fmt.Appendf(nil, "%sPlacement %s on %s\n", renderHeader, placement, target.Cluster.Name)
 	if target.Err != nil {
-		return fmt.Appendf(out, "# Undetermined: %s\n", text.Line(target.Err.Error(), 1000)), nil
+		return fmt.Appendf(out, "# Undetermined: %s\n", text.Line(target.Err.Error(), 1000)), nil //nolint:nilerr // undetermined is an answer
 	}
 	var err error
 	for _, object := range target.Content.Shared.Objects {

@@ -64,7 +64,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 	wait, err := r.report(ctx, namespace, fleet)
 	if ctx.Err() != nil { // the hub is stopping, which says nothing about the provider
-		return ctrl.Result{}, nil
+		return ctrl.Result{}, ctx.Err()
 	}
 	if err != nil {
 		wait = min(max(2*failed.wait, r.pace), maxRetry)
