@@ -38,7 +38,7 @@ linters:
             - {pkg: pennant.dev/pennant/internal/proxy, desc: hub code}
             - {pkg: pennant.dev/pennant/sources, desc: the agent fetches no source}
             - {pkg: pennant.dev/pennant/renderer, desc: the agent renders nothing}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: it would double the agent's memory}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: the agent must stay small}
   exclusions:
     presets: [std-error-handling]
 formatters:

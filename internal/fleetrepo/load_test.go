@@ -77,7 +77,7 @@ func TestAFaultRefusesTheFolderAndNamesItsLine(t *testing.T) {
 		`a.yaml:10: Placement web: spec.emptyPolicy: supported values`:     placement + "  emptyPolicy: Keep\n",
 		`a.yaml:10: Placement web: spec.suspend: must be of type boolean`:  placement + "  suspend: maybe\n",
 		`a.yaml:10: Placement web: spec.values: must be of type object`:    placement + "  values: [1]\n",
-		`a.yaml:8: Placement web: spec.template: set either path or chart`:            strings.Replace(placement, "path: apps/web", "defaultNamespace: a", 1),
+		`a.yaml:8: Placement web: spec.template: set either path or chart`: strings.Replace(placement, "path: apps/web", "defaultNamespace: a", 1),
 		`a.yaml:7: Placement web: spec.clusters.selector: an empty`:        strings.Replace(placement, "all: true", "selector: {}", 1),
 		`a.yaml:7: Placement web: spec.clusters.names[1]: Duplicate`:       strings.Replace(placement, "all: true", "names: [a, a]", 1),
 		`a.yaml:4: Placement Web: metadata.name: a lowercase RFC 1123`:     strings.Replace(placement, "name: web", "name: Web", 1),
