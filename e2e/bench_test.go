@@ -90,6 +90,7 @@ func writeToWatch(b *testing.B, n int) (took samples) {
 		Data:       map[string]string{"padding": strings.Repeat("x", 1000)},
 	}
 	check(b, api[staging].Create(b.Context(), config))
+	defer func() { check(b, api[staging].Delete(b.Context(), config)) }()
 	events := watchFromNow(b, staging, &corev1.ConfigMapList{}, client.InNamespace(config.Namespace))
 	for i := range n {
 		patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"data":{"value":"%d"}}`, i))
