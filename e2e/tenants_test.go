@@ -33,8 +33,7 @@ func newTenant(t *testing.T, name string) tenant {
 	git(t, "-C", team.clone, "init", "--quiet", "--initial-branch=main")
 	git(t, "-C", team.clone, "remote", "add", "origin", origin)
 	t.Cleanup(func() {
-		kubectl(t, hub, "-n", name, "delete", "fleets,projections", "--all")
-		kubectl(t, hub, "-n", name, "delete", "placements", "--all", "--timeout=1m")
+		kubectl(t, hub, "-n", name, "delete", "projections,placements", "--all", "--timeout=1m")
 	})
 	return team
 }
@@ -94,8 +93,8 @@ func (team tenant) await(t *testing.T, object string, words ...string) {
 }
 
 func TestATenantGetsWhatItsGrantAllowsAndNoMore(t *testing.T) {
-	borrowRepo(t)
 	a, b := newTenant(t, "team-a"), newTenant(t, "team-b")
+	borrowRepo(t) // put back first, or git would restore what the tenants' clean-up deletes
 	config := configMap("config", "v1")
 	a.push(t, config)
 	b.push(t, config)
@@ -122,7 +121,7 @@ func TestATenantGetsWhatItsGrantAllowsAndNoMore(t *testing.T) {
 		check(t, errors.Join(huge.Truncate(257<<20), huge.Close()))
 		defer os.Remove(huge.Name())
 		a.push(t, config)
-		a.await(t, "gitrepository/repo", `"status":"False"`, "256 MiB")
+		a.await(t, "gitrepository/repo", `"status":"False"`, "larger than the limit")
 		b.push(t, config+"---\n"+configMap("second", "v1"))
 		pennant(t, "wait", "-n", b.name)
 		get[corev1.ConfigMap](t, staging, b.name, "second")
