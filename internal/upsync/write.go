@@ -3,13 +3,13 @@ package upsync
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"pennant.dev/pennant/internal/subset"
 	"pennant.dev/pennant/internal/wire"
 )
 
@@ -57,7 +57,7 @@ func (c *Copies) write(ctx context.Context, key Key, to target, want *unstructur
 	case err != nil:
 	case !key.owns(live):
 		return errNotOurs
-	case !holds(live.Object, want.Object):
+	case !subset.Holds(live.Object, want.Object):
 		want.SetResourceVersion(live.GetResourceVersion())
 		want.SetFinalizers(live.GetFinalizers())
 		live, err = objects.Update(ctx, want, update)
@@ -68,25 +68,6 @@ func (c *Copies) write(ctx context.Context, key Key, to target, want *unstructur
 	want.SetResourceVersion(live.GetResourceVersion())
 	_, err = objects.UpdateStatus(ctx, want, update)
 	return err
-}
-
-// holds reports whether live has all of want, and at most defaults besides.
-// DeepDerivative would let a list grow, and an empty string be filled in.
-func holds(live, want any) bool {
-	switch want := want.(type) {
-	case map[string]any:
-		fields, isMap := live.(map[string]any)
-		for key, value := range want {
-			if !holds(fields[key], value) {
-				return false
-			}
-		}
-		return isMap
-	case []any:
-		items, isList := live.([]any)
-		return isList && slices.EqualFunc(items, want, holds)
-	}
-	return equality.Semantic.DeepEqual(live, want)
 }
 
 // Remove deletes a copy. One that the hub's watch has yet to bring is left for

@@ -4,11 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"pennant.dev/pennant/internal/subset"
 )
 
 // fingerprint changes with anything in a copy that a template could set, and
@@ -26,26 +27,8 @@ func fingerprintOf(object *unstructured.Unstructured) fingerprint {
 // untouched reports whether a copy is plainly as wanted. If not it may still
 // be, as the API server normalizes values; only a dry run can tell.
 func untouched(live *seen, want *wanted) bool {
-	return live.GetDeletionTimestamp() == nil && holds(live.Object, want.Object) &&
+	return live.GetDeletionTimestamp() == nil && subset.Holds(live.Object, want.Object) &&
 		!slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 			return entry.Manager != fieldManager && entry.Subresource != "status"
 		})
-}
-
-// holds reports whether live has all of want. It may have defaults besides.
-func holds(live, want any) bool {
-	switch want := want.(type) {
-	case map[string]any:
-		fields, isMap := live.(map[string]any)
-		for key, value := range want {
-			if !holds(fields[key], value) {
-				return false
-			}
-		}
-		return isMap
-	case []any:
-		items, isList := live.([]any)
-		return isList && slices.EqualFunc(items, want, holds)
-	}
-	return reflect.DeepEqual(live, want)
 }

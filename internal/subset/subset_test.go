@@ -1,4 +1,4 @@
-package upsync
+package subset
 
 import (
 	"encoding/json"
@@ -21,7 +21,7 @@ func TestAnEditedCopyDiffersAndADefaultedOneDoesNot(t *testing.T) {
 		if json.Unmarshal([]byte(tc.want), &want) != nil || json.Unmarshal([]byte(tc.live), &live) != nil {
 			t.Fatalf("%s: not JSON", tc.name)
 		}
-		if got := holds(live, want); got != tc.same {
+		if got := Holds(live, want); got != tc.same {
 			t.Errorf("%s: got %t, want %t", tc.name, got, tc.same)
 		}
 	}
