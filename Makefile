@@ -1,4 +1,6 @@
 export CGO_ENABLED := 0
+# Releases need -trimpath. With it everywhere, they share the build cache.
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TOOLS := $(CURDIR)/bin/tools
@@ -48,3 +50,5 @@ lint: vet
 
 verify:
 	hack/verify.sh
+
+-include hack/*.mk

@@ -19,7 +19,7 @@ func main() {
 	renderer.RunWorkerIfAsked()
 	var options hub.Options
 	flags := flag.NewFlagSet("pennant-hub", flag.ExitOnError)
-	flags.StringVar(&options.Store, "store", "", "the `folder` that holds bundle layers (required)")
+	options.Store.AddFlags(flags)
 	flags.StringVar(&options.GatewayAddress, "gateway-listen", "127.0.0.1:9443", "the `address` that agents dial")
 	flags.StringVar(&options.ProxyAddress, "proxy-listen", "127.0.0.1:9444", "the `address` of the aggregated API; empty serves none")
 	flags.StringVar(&options.WebhookAddress, "webhook-listen", "127.0.0.1:9292", "the `address` of the push webhook")

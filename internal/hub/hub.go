@@ -35,7 +35,6 @@ import (
 	"pennant.dev/pennant/internal/proxy"
 	"pennant.dev/pennant/internal/snapshots"
 	"pennant.dev/pennant/internal/sops"
-	"pennant.dev/pennant/internal/store"
 	"pennant.dev/pennant/internal/webhook"
 	"pennant.dev/pennant/renderer"
 )
@@ -43,9 +42,8 @@ import (
 // Options configure the hub.
 type Options struct {
 	// Config reaches the hub's API server.
-	Config *rest.Config
-	// Store is the folder of the bundle store.
-	Store          string
+	Config         *rest.Config
+	Store          StoreOptions
 	GatewayAddress string
 	ProxyAddress   string
 	WebhookAddress string
@@ -59,8 +57,8 @@ const minOfflineAfter = 3 * time.Second
 
 // Run runs the hub until ctx ends. It is ready once it leads and serves agents.
 func Run(ctx context.Context, options Options) error {
-	if options.Store == "" {
-		return errors.New("--store is required")
+	if err := options.Store.validate(); err != nil {
+		return err
 	}
 	if options.OfflineAfter < minOfflineAfter {
 		return fmt.Errorf("--offline-after must be at least %s", minOfflineAfter)
@@ -87,7 +85,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 	if err != nil {
 		return err
 	}
-	layers, storeErr := store.OpenDir(options.Store)
+	layers, storeErr := setUpStore(ctx, mgr, options.Store)
 	if err := errors.Join(storeErr, index.Register(ctx, mgr.GetFieldIndexer())); err != nil {
 		return err
 	}
