@@ -24,6 +24,7 @@ import (
 func Main(flags *flag.FlagSet, run func(context.Context, *rest.Config, logr.Logger) error) {
 	kubeconfig := flags.String("kubeconfig", "", "a kubeconfig `file`, to run outside the cluster")
 	showVersion := flags.Bool("version", false, "print the version and exit")
+	profiles := flags.String("pprof-listen", "", "the `address` of Go's profiler, which has no authentication; empty serves none")
 	var level slog.Level
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info or error")
 	if err := flags.Parse(os.Args[1:]); err != nil || flags.NArg() > 0 {
@@ -39,6 +40,9 @@ func Main(flags *flag.FlagSet, run func(context.Context, *rest.Config, logr.Logg
 	klog.SetLogger(log)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	if *profiles != "" {
+		go serveProfiles(ctx, *profiles, log)
+	}
 	config, err := loadConfig(*kubeconfig)
 	if err == nil {
 		config.QPS = -1 // the API server's own fairness is the limit
