@@ -153,5 +153,9 @@ func (p *pass) writeIfNeeded(ctx context.Context, t *target) (*problem, error) {
 		}
 	}
 	t.rival = cmp.Or(live.editor, t.rival)
-	return p.write(ctx, t, live)
+	obstacle, err := p.write(ctx, t, live)
+	if n == needRepair && obstacle == nil && err == nil && p.engine.OnRepair != nil {
+		p.engine.OnRepair()
+	}
+	return obstacle, err
 }

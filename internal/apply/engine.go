@@ -29,6 +29,9 @@ const requestTimeout = 45 * time.Second
 
 // Engine is what the Placements of one cluster share.
 type Engine struct {
+	// OnRepair, if set before the first Sync, is told of each object that is put back.
+	OnRepair func()
+
 	objects  dynamic.Interface
 	metadata metadata.Interface
 	server   rest.Interface

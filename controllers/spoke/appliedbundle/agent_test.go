@@ -13,11 +13,9 @@ import (
 
 	"filippo.io/age"
 	"github.com/go-logr/logr/funcr"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/controllers/spoke/appliedbundle"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/kinds"
@@ -55,6 +53,7 @@ type agent struct {
 	reports  []*wire.BundleReport
 	requests []string
 	logs     strings.Builder
+	repairs  int
 	// intercept runs before each request, and fails it by returning an error.
 	intercept func(*http.Request) error
 }
@@ -64,8 +63,7 @@ func newAgent(t *testing.T) *agent {
 	return newLoneAgent(t)
 }
 
-// newLoneAgent is for a test that counts requests: an agent also reads the
-// AppliedBundles that other tests make.
+// newLoneAgent is for a test that counts reads: other tests' CRDs and load can cost it more of them.
 func newLoneAgent(t *testing.T) *agent {
 	a := &agent{
 		t: t, ns: fmt.Sprintf("test-%d", agents.Add(1)), key: must(age.GenerateX25519Identity()),
@@ -77,13 +75,6 @@ func newLoneAgent(t *testing.T) *agent {
 	t.Cleanup(func() {
 		if a.stop(); t.Failed() {
 			t.Log(a.logs.String())
-		}
-		// Every later agent would have to read them.
-		records := admin.Resource(v1alpha1.GroupVersion.WithResource("appliedbundles"))
-		for _, record := range must(records.List(context.Background(), metav1.ListOptions{})).Items {
-			if strings.HasPrefix(record.GetName(), a.ns+".") {
-				a.check(records.Delete(context.Background(), record.GetName(), metav1.DeleteOptions{}))
-			}
 		}
 	})
 	return a
@@ -114,14 +105,15 @@ func (a *agent) start() {
 					return nil, err
 				}
 			}
-			return next.RoundTrip(r)
+			return next.RoundTrip(a.isolate(r))
 		})
 	})
 	a.locked(func() { a.reports = nil })
 	controller := must(appliedbundle.New(appliedbundle.Options{
 		Config: config, Kinds: must(kinds.NewResolver(config)), Cluster: thisCluster, Verifier: a.verifier, Retired: a.retired, Key: a.key, Layers: a,
-		Report: func(r *wire.BundleReport) { a.locked(func() { a.reports = append(a.reports, r) }) },
-		Log:    funcr.New(func(_, line string) { a.locked(func() { a.logs.WriteString(line + "\n") }) }, funcr.Options{Verbosity: 1}),
+		Report:   func(r *wire.BundleReport) { a.locked(func() { a.reports = append(a.reports, r) }) },
+		Repaired: func() { a.locked(func() { a.repairs++ }) },
+		Log:      funcr.New(func(_, line string) { a.locked(func() { a.logs.WriteString(line + "\n") }) }, funcr.Options{Verbosity: 1}),
 	}))
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup

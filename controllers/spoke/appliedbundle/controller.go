@@ -17,7 +17,7 @@ import (
 	"pennant.dev/pennant/internal/wire"
 )
 
-// Options configure a Controller. All but Retired and Log are required.
+// Options configure a Controller. All but Retired, Repaired and Log are required.
 type Options struct {
 	// Config reaches the spoke. Its rate limit is not used.
 	Config *rest.Config
@@ -34,7 +34,9 @@ type Options struct {
 	// Report is called whenever a Placement's report changes, concurrently for
 	// different Placements. It must not block.
 	Report func(*wire.BundleReport)
-	Log    logr.Logger
+	// Repaired is called whenever an edited or deleted object has been put back. It must not block.
+	Repaired func()
+	Log      logr.Logger
 }
 
 // Controller delivers the Placements of one cluster, each in its own goroutine.
@@ -66,6 +68,7 @@ func New(options Options) (*Controller, error) {
 	if c.engine, err = apply.NewEngine(options.Config, options.Kinds, options.Log); err != nil {
 		return nil, err
 	}
+	c.engine.OnRepair = options.Repaired
 	if c.records, err = newRecords(options.Config, c.recordChanged); err != nil {
 		return nil, err
 	}

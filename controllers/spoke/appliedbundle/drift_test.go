@@ -119,6 +119,8 @@ func TestEditWhileTheAgentIsDownIsRepairedAndNothingElseIsWritten(t *testing.T) 
 	equal(a, "the value", a.value(configMap("a", "")), "1")
 	_, writes := a.takeRequests()
 	equal(a, "the writes", fmt.Sprint(writes), "[PATCH /api/v1/namespaces/"+a.ns+"/configmaps/a]")
+	a.deliver("web", configMap("a", "2"), configMap("b", "1"))
+	a.locked(func() { equal(a, "the repairs, which no delivery counts toward", a.repairs, 1) })
 }
 
 func TestMutatingWebhookCausesNoLoop(t *testing.T) {

@@ -2,6 +2,7 @@ package appliedbundle_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,7 +43,7 @@ func TestKubePrometheusArrivesInOneBundleDespiteItsUnavailableAPIService(t *test
 	a.start()
 	a.await("monitoring", progressing, "DaemonSet monitoring/node-exporter")
 	_, writes := a.takeRequests()
-	equal(a, "the workloads written after a restart", len(slices.DeleteFunc(writes, func(r string) bool { return strings.HasSuffix(r, "/status") })), 0)
+	equal(a, "the writes after a restart", fmt.Sprint(slices.DeleteFunc(writes, func(r string) bool { return strings.HasSuffix(r, "/status") })), "[]")
 
 	a.deliver("other", definition(a.group(), "v1"), widget(a.group(), "v1"))
 	a.deliver("other")
