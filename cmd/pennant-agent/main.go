@@ -17,7 +17,7 @@ import (
 func main() {
 	options := agent.Options{Tunnel: tunnel.Read}
 	flags := flag.NewFlagSet("pennant-agent", flag.ExitOnError)
-	flags.StringVar(&options.HealthAddress, "health-listen", "127.0.0.1:8081", "the `address` of /healthz and /readyz")
+	flags.StringVar(&options.HealthAddress, "health-listen", "127.0.0.1:8081", "the `address` of /healthz, /readyz and /metrics")
 	flags.DurationVar(&options.KeyLifetime, "rotate-keys-after", agent.DefaultKeyLifetime, "the `age` at which the agent replaces its own keys")
 	flags.Var(&options.Tunnel, "tunnel", "the `access` that the hub's users get to this cluster's API: off, read or full")
 	daemon.Main(flags, func(ctx context.Context, config *rest.Config, log logr.Logger) error {

@@ -21,9 +21,11 @@ import (
 	"pennant.dev/pennant/internal/hubclient"
 	"pennant.dev/pennant/internal/identity"
 	"pennant.dev/pennant/internal/kinds"
+	"pennant.dev/pennant/internal/metrics"
 	"pennant.dev/pennant/internal/properties"
 	"pennant.dev/pennant/internal/tunnel"
 	"pennant.dev/pennant/internal/tunnel/endpoint"
+	"pennant.dev/pennant/internal/wire"
 	"pennant.dev/pennant/projection/watch"
 )
 
@@ -50,7 +52,10 @@ func Run(ctx context.Context, options Options) error {
 	}
 	var ready atomic.Bool
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return httpserver.Run(ctx, options.HealthAddress, httpserver.Probes(ready.Load)) })
+	measured := newInstruments()
+	group.Go(func() error {
+		return httpserver.Run(ctx, options.HealthAddress, metrics.Handler(measured.registry, httpserver.Probes(ready.Load)))
+	})
 	group.Go(func() error {
 		clusterUID, err := readClusterUID(ctx, client)
 		if err != nil {
@@ -59,7 +64,7 @@ func Run(ctx context.Context, options Options) error {
 		return forEachToken(ctx, client, options.Log, func(ctx context.Context, token identity.Token) error {
 			return forEachKey(ctx, client, token, func(held credentials) error {
 				ready.Store(true)
-				return serve(ctx, options, held, clusterUID)
+				return serve(ctx, options, held, clusterUID, measured)
 			})
 		})
 	})
@@ -67,7 +72,7 @@ func Run(ctx context.Context, options Options) error {
 }
 
 // serve runs everything under one set of keys.
-func serve(ctx context.Context, options Options, held credentials, clusterUID string) error {
+func serve(ctx context.Context, options Options, held credentials, clusterUID string, measured *instruments) error {
 	log, token, keys := options.Log, held.trusted, held.keys
 	verifier, currentErr := identity.NewVerifier(token.SigningKeys...)
 	retired, retiredErr := identity.NewVerifier(slices.Concat(token.SigningKeys, token.RetiredKeys)...)
@@ -94,7 +99,11 @@ func serve(ctx context.Context, options Options, held credentials, clusterUID st
 		Key:      keys.Keyring(),
 		Retired:  retired,
 		Layers:   hub,
-		Report:   hub.ReportBundle,
+		Report: func(report *wire.BundleReport) {
+			hub.ReportBundle(report)
+			measured.reported(report)
+		},
+		Repaired: measured.repairs.Inc,
 		Log:      log.WithName("apply"),
 	})
 	if err != nil {
