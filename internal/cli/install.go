@@ -29,9 +29,13 @@ A second run keeps the keys, and the image, address and repository unless you na
 	cmd.Flags().StringVar(&options.Image, "image", "", "the image of pennant-hub; none is published yet")
 	aggregatedAPI := cmd.Flags().Bool("aggregated-api", true, "register the tunnel's APIService; false removes it, and later runs keep the choice")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the manifests, without Secrets, and change nothing")
+	restore := addRestoreFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := hub.restConfig()
 		if err != nil {
+			return err
+		}
+		if err := restore.open(cmd); err != nil {
 			return err
 		}
 		ctx, cancel := hub.withTimeout(cmd.Context())
@@ -43,7 +47,7 @@ A second run keeps the keys, and the image, address and repository unless you na
 		if dryRun {
 			options.DryRun = cmd.OutOrStdout()
 		}
-		if err := install.Hub(ctx, config, options); err != nil || dryRun {
+		if err := restore.install(ctx, config, options); err != nil || dryRun {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Installed the hub on %s. Next:\n  kubectl -n %s rollout status deployment/pennant-hub\n"+

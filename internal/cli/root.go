@@ -26,6 +26,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		newInstallCommand(),
+		newBackupCommand(),
 		newJoinCommand(),
 		newLeaveCommand(),
 		newKeysCommand(),

@@ -1,0 +1,54 @@
+package backup
+
+import (
+	"slices"
+
+	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+// kinds are all that a backup may hold, in the order in which they come back. Fleets
+// precede what names their UID. Sources are last: should a hub be running, it signs
+// nothing until all else is in place.
+var kinds = slices.Concat(
+	within(corev1.SchemeGroupVersion, "Namespace", "Secret", "ConfigMap", "Service", "ServiceAccount"),
+	within(rbacv1.SchemeGroupVersion, "ClusterRole", "Role", "ClusterRoleBinding", "RoleBinding"),
+	within(v1alpha1.GroupVersion, "Fleet", "ClusterSet", "SpokeCluster", "Placement", "Projection", "ReplicatedResource", "SpokeIdentity"),
+	within(sourcev1.GroupVersion, sourcev1.GitRepositoryKind, sourcev1.OCIRepositoryKind, sourcev1.BucketKind),
+)
+
+func within(version schema.GroupVersion, names ...string) (all []schema.GroupVersionKind) {
+	for _, name := range names {
+		all = append(all, version.WithKind(name))
+	}
+	return all
+}
+
+func kindNamed(name string) schema.GroupVersionKind {
+	if at := slices.IndexFunc(kinds, func(kind schema.GroupVersionKind) bool { return kind.Kind == name }); at >= 0 {
+		return kinds[at]
+	}
+	return v1alpha1.GroupVersion.WithKind(name)
+}
+
+// rank is -1 for an object that a backup may not hold.
+func rank(o *unstructured.Unstructured) int { return slices.Index(kinds, o.GroupVersionKind()) }
+
+func isSource(o *unstructured.Unstructured) bool {
+	return o.GroupVersionKind().Group == sourcev1.GroupVersion.Group
+}
+
+// ref identifies an object among those of a backup.
+type ref struct{ kind, namespace, name string }
+
+func refTo(o *unstructured.Unstructured) ref { return ref{o.GetKind(), o.GetNamespace(), o.GetName()} }
+
+// sourceOf returns the source of a Fleet or a Placement; its name is empty if there is none.
+func sourceOf(o *unstructured.Unstructured) ref {
+	return ref{field(o, "spec", "sourceRef", "kind"), o.GetNamespace(), field(o, "spec", "sourceRef", "name")}
+}
