@@ -49,6 +49,9 @@ type Cluster struct {
 	name string
 	host *Host
 	core *corev1client.CoreV1Client
+
+	apiServer     *process.Process
+	apiServerArgs []string
 }
 
 // Start runs a cluster and waits until it is usable. It may be called concurrently, with different names.
@@ -80,7 +83,8 @@ func (h *Host) Start(ctx context.Context, name string, level Level) (*Cluster, e
 func (c *Cluster) path(file string) string { return filepath.Join(c.host.dir, c.name, file) }
 
 func (c *Cluster) run(program assets.Program, args ...string) error {
-	return c.host.run(c.name+"."+string(program), program, args...)
+	_, err := c.host.run(c.name+"."+string(program), program, args...)
+	return err
 }
 
 func (c *Cluster) startAPIServer(ctx context.Context, level Level) error {
@@ -97,24 +101,24 @@ func (c *Cluster) startAPIServer(ctx context.Context, level Level) error {
 	if level == APIOnly {
 		disabledAdmission += ",ServiceAccount"
 	}
-	err = c.run(assets.APIServer,
-		"--etcd-servers="+c.host.etcdURL,
-		"--etcd-prefix=/"+c.name,
-		"--bind-address="+ip,
-		"--advertise-address="+ip,
-		"--secure-port="+port,
-		"--tls-cert-file="+c.path(servingCertFile),
-		"--tls-private-key-file="+c.path(servingKeyFile),
-		"--token-auth-file="+c.path(tokensFile),
+	c.apiServerArgs = []string{
+		"--etcd-servers=" + c.host.etcdURL,
+		"--etcd-prefix=/" + c.name,
+		"--bind-address=" + ip,
+		"--advertise-address=" + ip,
+		"--secure-port=" + port,
+		"--tls-cert-file=" + c.path(servingCertFile),
+		"--tls-private-key-file=" + c.path(servingKeyFile),
+		"--token-auth-file=" + c.path(tokensFile),
 		"--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file="+c.path(serviceAccountKeyFile),
-		"--service-account-signing-key-file="+c.path(serviceAccountKeyFile),
-		"--disable-admission-plugins="+disabledAdmission,
-		"--proxy-client-cert-file="+c.path(frontProxyCertFile),
-		"--proxy-client-key-file="+c.path(frontProxyKeyFile),
-		"--requestheader-client-ca-file="+c.path(frontProxyCertFile),
-		"--requestheader-allowed-names="+frontProxyName,
+		"--service-account-key-file=" + c.path(serviceAccountKeyFile),
+		"--service-account-signing-key-file=" + c.path(serviceAccountKeyFile),
+		"--disable-admission-plugins=" + disabledAdmission,
+		"--proxy-client-cert-file=" + c.path(frontProxyCertFile),
+		"--proxy-client-key-file=" + c.path(frontProxyKeyFile),
+		"--requestheader-client-ca-file=" + c.path(frontProxyCertFile),
+		"--requestheader-allowed-names=" + frontProxyName,
 		"--requestheader-username-headers=X-Remote-User",
 		"--requestheader-group-headers=X-Remote-Group",
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
@@ -123,8 +127,8 @@ func (c *Cluster) startAPIServer(ctx context.Context, level Level) error {
 		// On loopback, a delivered webhook's or APIService's Service cannot make the server dial another machine.
 		"--service-cluster-ip-range=127.96.0.0/16",
 		"--kubelet-preferred-address-types=InternalIP",
-	)
-	if err != nil {
+	}
+	if err := c.runAPIServer(); err != nil {
 		return err
 	}
 	client, err := rest.HTTPClientFor(c.Config)
@@ -147,6 +151,28 @@ func (c *Cluster) startAPIServer(ctx context.Context, level Level) error {
 		}
 		return nil
 	})
+}
+
+func (c *Cluster) runAPIServer() error {
+	started, err := c.host.run(c.name+"."+string(assets.APIServer), assets.APIServer, c.apiServerArgs...)
+	if err == nil {
+		c.apiServer = started
+	}
+	return err
+}
+
+// RestartAPIServer kills the API server, starts it again on the same port and data, and waits until it is ready.
+// It must not be called concurrently.
+func (c *Cluster) RestartAPIServer(ctx context.Context) error {
+	client, err := rest.HTTPClientFor(c.Config)
+	if err != nil {
+		return err
+	}
+	c.apiServer.Kill()
+	if err := c.runAPIServer(); err != nil {
+		return err
+	}
+	return c.apiServer.WaitFor(ctx, process.Responds(client, c.Config.Host+"/readyz"))
 }
 
 func (c *Cluster) startControllerManager() error {

@@ -29,7 +29,7 @@ func NewHost(ctx context.Context, group *process.Group, programs assets.Paths, d
 		return nil, err
 	}
 	host := &Host{group: group, programs: programs, dir: dir, etcdURL: "http://" + address}
-	err = host.run("etcd", assets.Etcd,
+	_, err = host.run("etcd", assets.Etcd,
 		"--data-dir="+filepath.Join(dir, "etcd.data"),
 		"--listen-client-urls="+host.etcdURL,
 		"--advertise-client-urls="+host.etcdURL,
@@ -43,13 +43,15 @@ func NewHost(ctx context.Context, group *process.Group, programs assets.Paths, d
 	return host, group.WaitFor(ctx, "etcd", process.Responds(http.DefaultClient, host.etcdURL+"/health"))
 }
 
-func (h *Host) run(name string, program assets.Program, args ...string) error {
+// EtcdURL is where etcd serves. It keeps each cluster's objects under /<name>/.
+func (h *Host) EtcdURL() string { return h.etcdURL }
+
+func (h *Host) run(name string, program assets.Program, args ...string) (*process.Process, error) {
 	cmd := exec.Command(h.programs[program], args...)
 	// These programs also take settings from the environment, such as ETCD_*, KWOK_* and proxies. The user's must not apply.
 	cmd.Env = []string{"HOME=" + h.dir}
 	if h.Exec && program == assets.Kwok {
 		cmd.Env = append(cmd.Env, "PATH="+os.Getenv("PATH"))
 	}
-	_, err := h.group.Start(name, cmd)
-	return err
+	return h.group.Start(name, cmd)
 }
