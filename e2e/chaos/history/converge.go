@@ -1,0 +1,68 @@
+package history
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Converge lists how the fleet differs from the newest commit. If it does not, every cluster is known to be at that
+// commit, and no earlier one excuses anything from then on.
+func (c *Checker) Converge() (differences []string) {
+	newest := len(c.commits) - 1
+	differences = append(c.spokeDifferences(c.commits[newest]), c.hubDifferences(c.commits[newest])...)
+	if len(differences) == 0 {
+		for _, d := range c.deliveries {
+			d.reach(newest)
+		}
+	}
+	slices.Sort(differences)
+	return differences
+}
+
+func (c *Checker) spokeDifferences(commit Commit) (differences []string) {
+	for target, content := range commit.Wants {
+		if !maps.Equal(c.deliveryTo(target).content, content) {
+			differences = append(differences, fmt.Sprintf("%s has not accepted the newest content", target))
+		}
+		for object, value := range content {
+			if live := c.objects[placed{target.Cluster, object}]; live == nil {
+				differences = append(differences, fmt.Sprintf("%s lacks %s", target, object))
+			} else if live.Value != value || live.Owner != target.Placement {
+				differences = append(differences, fmt.Sprintf("%s wants %s at %q, which %q has at %q", target, object, value, live.Owner, live.Value))
+			}
+		}
+	}
+	for key, live := range c.objects {
+		if !commit.wants(key) && !live.released {
+			differences = append(differences, fmt.Sprintf("%s still has %s of %q", key.cluster, key.Object, live.Owner))
+		}
+	}
+	return differences
+}
+
+func (c *Checker) hubDifferences(commit Commit) (differences []string) {
+	selected := map[string]int{}
+	for target := range commit.Wants {
+		selected[target.Placement]++
+		if shown := c.bundles[target]; !shown.Ready || shown.Statement.Digest != c.deliveryTo(target).statement.Digest {
+			differences = append(differences, fmt.Sprintf("the Bundle of %s is not Ready at what the cluster accepted", target))
+		}
+	}
+	for target := range c.bundles {
+		if commit.Wants[target] == nil {
+			differences = append(differences, fmt.Sprintf("the Bundle of %s remains", target))
+		}
+	}
+	for name, clusters := range selected {
+		if c.placements[name] != (PlacementShown{Name: name, Ready: true, Revision: commit.Revision, Clusters: clusters}) {
+			differences = append(differences, fmt.Sprintf("Placement %s is not Ready everywhere at the newest commit", name))
+		}
+	}
+	for name := range c.placements {
+		if selected[name] == 0 {
+			differences = append(differences, fmt.Sprintf("Placement %s remains", name))
+		}
+	}
+	return differences
+}
