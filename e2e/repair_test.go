@@ -1,13 +1,10 @@
 package e2e
 
 import (
-	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
 )
@@ -69,24 +66,4 @@ func TestObserveShowsDriftOnTheHubAndEnforceThenAdopts(t *testing.T) {
 	if config := get[corev1.ConfigMap](t, staging, "migrating", "config"); config.UID != uid || len(config.Data) > 0 {
 		t.Errorf("the ConfigMap had the UID %s, and is now %v", uid, config)
 	}
-}
-
-// BenchmarkRepair times a manual edit until a watch shows it undone. The edits
-// go round many objects, as repeated edits of one are a fight and are slowed down.
-func BenchmarkRepair(b *testing.B) {
-	const objects = 100
-	borrowRepo(b)
-	write(b, app("repaired", on(staging), "v1"))
-	deliver(b, manyConfigMaps("repaired", objects, "v1"))
-	events := watchFromNow(b, staging, &corev1.ConfigMapList{}, client.InNamespace("repaired"))
-	var took samples
-	for i := range objects {
-		config := get[corev1.ConfigMap](b, staging, "repaired", fmt.Sprint("config-", i))
-		repaired, _ := timed(b, events, hasValue("v1"), func() error {
-			return api[staging].Patch(b.Context(), config, client.RawPatch(types.MergePatchType, []byte(`{"data":{"value":"edited"}}`)))
-		})
-		took = append(took, repaired)
-	}
-	b.ReportMetric(took.quantile(0.5), "repair-p50-ms")
-	b.ReportMetric(writeToWatch(b, objects).quantile(0.5), "floor-p50-ms")
 }
