@@ -2,14 +2,22 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"pennant.dev/pennant/internal/bundle"
+)
+
+const (
+	tempPrefix = ".new-"
+	// abandonedAfter is far longer than any write takes.
+	abandonedAfter = time.Hour
 )
 
 // Dir is a store in a folder: each layer is the file sha256/<hex>.
@@ -31,7 +39,10 @@ func (d *Dir) Put(blob []byte) error {
 	if err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(d.blobs, ".new-*")
+	temp, err := os.CreateTemp(d.blobs, tempPrefix+"*")
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(d.blobs, 0o700) == nil { // emptied while the hub runs
+		temp, err = os.CreateTemp(d.blobs, tempPrefix+"*")
+	}
 	if err != nil {
 		return fmt.Errorf("writing to the bundle store: %w", err)
 	}
@@ -64,9 +75,42 @@ func (d *Dir) Intact(digest string) (bool, error) {
 	return err == nil && bundle.Digest(blob) == digest, err
 }
 
-func (d *Dir) path(digest string) (string, error) {
-	if !bundle.IsDigest(digest) {
-		return "", fmt.Errorf("%q is not a layer digest", digest)
+// List returns the digests of the layers, and removes writes that a crash cut short.
+// Other files are left alone.
+func (d *Dir) List(context.Context) (digests []string, _ error) {
+	entries, err := os.ReadDir(d.blobs)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("listing the bundle store: %w", err)
 	}
-	return filepath.Join(d.blobs, strings.TrimPrefix(digest, "sha256:")), nil
+	for _, entry := range entries {
+		if digest := "sha256:" + entry.Name(); bundle.IsDigest(digest) && entry.Type().IsRegular() {
+			digests = append(digests, digest)
+		} else if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), tempPrefix) && time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.Remove(filepath.Join(d.blobs, entry.Name())) // the next list tries again
+		}
+	}
+	return digests, nil
+}
+
+// Delete removes a layer, if it is there.
+func (d *Dir) Delete(_ context.Context, digest string) error {
+	path, err := d.path(digest)
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("deleting from the bundle store: %w", err)
+	}
+	return nil
+}
+
+func (d *Dir) path(digest string) (string, error) {
+	return filepath.Join(d.blobs, strings.TrimPrefix(digest, "sha256:")), checkDigest(digest)
+}
+
+func checkDigest(digest string) error {
+	if !bundle.IsDigest(digest) {
+		return fmt.Errorf("%q is not a layer digest", digest)
+	}
+	return nil
 }

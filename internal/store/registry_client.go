@@ -1,0 +1,170 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+// remembered is how long a failure answers for the registry. Without it, a pass over
+// a thousand clusters would wait out a thousand deadlines.
+const remembered = time.Second
+
+// registryClient makes requests to one repository.
+type registryClient struct {
+	repository name.Repository
+	base       http.RoundTripper
+
+	mu sync.Mutex
+	// session is nil before the first login, and after one that has stopped working.
+	session   http.RoundTripper
+	down      error
+	downUntil time.Time
+}
+
+func newRegistryClient(location string, plainHTTP bool) (*registryClient, error) {
+	// The location is not quoted back: it may hold a password.
+	parsed, err := url.Parse(location)
+	if err != nil || parsed.User != nil || parsed.Host == "" || len(parsed.Path) < 2 || parsed.RawQuery+parsed.Fragment != "" {
+		return nil, errors.New("write a registry as oci://HOST/REPOSITORY, and put its credentials in the Docker config that DOCKER_CONFIG names")
+	}
+	guard := tlsOnly{next: remote.DefaultTransport, anywhere: plainHTTP, onLoopback: isLoopback(parsed.Hostname())}
+	options := []name.Option{name.StrictValidation}
+	if guard.anywhere || guard.onLoopback {
+		options = append(options, name.Insecure)
+	}
+	repository, err := name.NewRepository(parsed.Host+parsed.Path, options...)
+	if err != nil || (repository.RegistryStr() != parsed.Host && parsed.Host != "docker.io") {
+		return nil, fmt.Errorf("%s does not name a repository: write oci://HOST/REPOSITORY in lower case, with a dot or a port in the host, and no tag", location)
+	}
+	return &registryClient{repository: repository, base: guard}, nil
+}
+
+// tlsOnly is needed as the library falls back to plain HTTP for any private address.
+type tlsOnly struct {
+	next                 http.RoundTripper
+	anywhere, onLoopback bool
+}
+
+func (t tlsOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Scheme == "https" || t.anywhere || (t.onLoopback && isLoopback(request.URL.Hostname())) {
+		return t.next.RoundTrip(request)
+	}
+	if request.Body != nil {
+		request.Body.Close()
+	}
+	return nil, errors.New("plain HTTP is not used without --store-plain-http")
+}
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+// login reads the Docker config afresh each time that it has no session.
+func (c *registryClient) login(ctx context.Context) (http.RoundTripper, error) {
+	c.mu.Lock()
+	session, down, stillDown := c.session, c.down, time.Now().Before(c.downUntil)
+	c.mu.Unlock()
+	if stillDown {
+		return nil, down
+	} else if session != nil {
+		return session, nil
+	}
+	credentials, err := authn.Resolve(ctx, authn.DefaultKeychain, c.repository)
+	if err != nil { // its error may quote the file
+		return nil, c.fail(errors.New("the Docker config in DOCKER_CONFIG is invalid, or its credential helper failed"))
+	}
+	scopes := []string{c.repository.Scope(transport.PushScope)}
+	if session, err = transport.NewWithContext(ctx, c.repository.Registry, credentials, c.base, scopes); err != nil {
+		return nil, c.fail(err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.session = session
+	return session, nil
+}
+
+// fail ends the session, and has calls fail at once for a moment.
+func (c *registryClient) fail(err error) error {
+	if request, ok := err.(*url.Error); ok { //nolint:errorlint // Only the outermost is replaced.
+		err = request.Err // the URL of a redirect may be signed
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.session, c.down, c.downUntil = nil, err, time.Now().Add(remembered)
+	return err
+}
+
+func (c *registryClient) url(path string) string {
+	return fmt.Sprintf("https://%s/v2/%s/%s", c.repository.RegistryStr(), c.repository.RepositoryStr(), path) // the session corrects the scheme
+}
+
+// reply is a response that has been read.
+type reply struct {
+	body     []byte
+	location *url.URL
+}
+
+// errCutShort is how a registry serves a blob whose file is shorter than it has on record.
+var errCutShort = errors.New("the registry's answer was cut short")
+
+// do reads at most limit bytes of the answer. Any status but a success is a *transport.Error.
+func (c *registryClient) do(ctx context.Context, method, target, mediaType string, body []byte, limit int64) (reply, error) {
+	session, err := c.login(ctx)
+	if err != nil {
+		return reply{}, err
+	}
+	request, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+	if err != nil {
+		return reply{}, err
+	}
+	if mediaType != "" {
+		request.Header.Set(map[bool]string{true: "Accept", false: "Content-Type"}[method == http.MethodGet], mediaType)
+	}
+	response, err := (&http.Client{Transport: session}).Do(request)
+	if err != nil {
+		return reply{}, c.fail(err)
+	}
+	defer response.Body.Close()
+	if err := transport.CheckError(response, http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent); err != nil {
+		if response.StatusCode == http.StatusUnauthorized && method != http.MethodDelete {
+			return reply{}, c.fail(err)
+		}
+		return reply{}, err
+	}
+	var answer reply
+	answer.location, _ = response.Location()
+	if answer.body, err = io.ReadAll(io.LimitReader(response.Body, limit)); errors.Is(err, io.ErrUnexpectedEOF) {
+		return reply{}, errCutShort
+	} else if err != nil {
+		return reply{}, c.fail(err)
+	}
+	return answer, nil
+}
+
+func (c *registryClient) tags(ctx context.Context) ([]string, error) {
+	session, err := c.login(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tags, err := remote.List(c.repository, remote.WithContext(ctx), remote.WithTransport(session))
+	if err != nil && !notFound(err) { // a repository exists from its first push
+		return nil, c.fail(err)
+	}
+	return tags, nil
+}
+
+func notFound(err error) bool {
+	refusal, ok := errors.AsType[*transport.Error](err)
+	return ok && refusal.StatusCode == http.StatusNotFound
+}
