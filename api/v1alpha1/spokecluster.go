@@ -18,6 +18,7 @@ import (
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.properties.kubernetesVersion`
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.properties.nodes`,priority=1
 // +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=`.status.properties.agentVersion`,priority=1
+// +kubebuilder:printcolumn:name="Replica",type=string,JSONPath=`.status.replica`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type SpokeCluster struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -53,6 +54,26 @@ type SpokeClusterStatus struct {
 	// cluster.properties. They are absent until the agent first connects.
 	// +optional
 	Properties *ClusterProperties `json:"properties,omitempty"`
+
+	// Replica is the hub replica that holds the agent's connection, or last did.
+	// It writes this cluster's statuses. If there is none, the leader does.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Replica string `json:"replica,omitempty"`
+
+	// RefusingReplica is the hub replica that set the condition JoinRefused, and
+	// will remove it.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	RefusingReplica string `json:"refusingReplica,omitempty"`
+
+	// TruncatedProjections are the Projections, as namespace/name, that match more
+	// than their maxObjects on this cluster.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=317
+	// +optional
+	TruncatedProjections []string `json:"truncatedProjections,omitempty"`
 }
 
 // ClusterProperties are what a spoke reports about itself.

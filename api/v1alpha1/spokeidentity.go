@@ -15,12 +15,15 @@ const (
 	ReasonOtherHub      = "OtherHub"
 	ReasonTokenExpired  = "TokenExpired"
 	ReasonTokenUsed     = "TokenUsed"
+	// ReasonUnsupportedProtocol is for an agent that is too old or too new for the hub.
+	ReasonUnsupportedProtocol = "UnsupportedProtocol"
 )
 
 // SpokeIdentity binds a cluster's name to one cluster and its agent's keys. The
 // hub writes it when the agent joins. Deleting it revokes the agent.
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=pennant
+// +kubebuilder:selectablefield:JSONPath=`.spec.clusterUID`
 // +kubebuilder:printcolumn:name="Cluster UID",type=string,JSONPath=`.spec.clusterUID`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type SpokeIdentity struct {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -21,6 +22,8 @@ import (
 type agent struct {
 	identity.Caller
 	ClusterUID string
+	// protocol is the header that names the versions which it speaks.
+	protocol string
 }
 
 func agentOf(ctx context.Context) (agent, error) {
@@ -37,7 +40,16 @@ func agentOf(ctx context.Context) (agent, error) {
 	if len(uids) != 1 {
 		return agent{}, status.Errorf(codes.Unauthenticated, "the call needs one %s header", wire.ClusterUIDHeader)
 	}
-	return agent{Caller: claimed, ClusterUID: uids[0]}, nil
+	protocol := strings.Join(metadata.ValueFromIncomingContext(ctx, wire.ProtocolHeader), ",")
+	return agent{Caller: claimed, ClusterUID: uids[0], protocol: protocol}, nil
+}
+
+// understood returns nil if the agent and this hub share a version of the protocol.
+func (a agent) understood() error {
+	if err := wire.Spoken.Admit(a.protocol); err != nil {
+		return refuse(codes.FailedPrecondition, v1alpha1.ReasonUnsupportedProtocol, "%v", err)
+	}
+	return nil
 }
 
 // admittedBy returns nil if the identity (nil if there is none) pins this agent.
@@ -52,7 +64,7 @@ func (a agent) admittedBy(pinned *v1alpha1.SpokeIdentity) error {
 	return nil
 }
 
-// authenticate returns the caller if its SpokeIdentity admits it.
+// authenticate returns the caller if its SpokeIdentity admits it, and it speaks the hub's protocol.
 func (g *gateway) authenticate(ctx context.Context) (agent, error) {
 	caller, err := agentOf(ctx)
 	if err != nil {
@@ -62,7 +74,10 @@ func (g *gateway) authenticate(ctx context.Context) (agent, error) {
 	if err != nil {
 		return agent{}, g.unavailable(err)
 	}
-	return caller, caller.admittedBy(pinned)
+	if err := caller.admittedBy(pinned); err != nil {
+		return caller, err
+	}
+	return caller, g.noteRefusal(ctx, caller, caller.understood())
 }
 
 // connect authenticates a stream and attaches its session.
@@ -71,13 +86,14 @@ func connect[S any](ctx context.Context, g *gateway, streams *presence[S], sessi
 	if err != nil {
 		return nil, "", nil, err
 	}
-	ctx, detach = streams.attach(ctx, caller, session)
+	ctx, leave := streams.attach(ctx, caller, session)
 	// A revocation between the check and the attach found no stream to end.
 	if _, err := g.authenticate(ctx); err != nil {
-		detach()
+		leave()
 		return nil, "", nil, err
 	}
-	return ctx, caller.Cluster, detach, nil
+	keep := endIfStray(ctx, g, streams, caller.Cluster, session)
+	return ctx, caller.Cluster, func() { keep(); leave() }, nil
 }
 
 // unavailable logs a fault of the hub's own, and tells the agent only to retry.

@@ -24,6 +24,9 @@ func (g *gateway) writeBundleStatus(ctx context.Context, key client.ObjectKey) e
 	if current == nil || err != nil {
 		return err
 	}
+	if mine, err := g.inCharge(ctx, current.Spec.Cluster); !mine {
+		return err
+	}
 	session, silent := g.deliveries.lookup(current.Spec.Cluster)
 	var report *wire.BundleReport
 	if session != nil {
@@ -38,6 +41,9 @@ func (g *gateway) writeBundleStatus(ctx context.Context, key client.ObjectKey) e
 	}
 	if equality.Semantic.DeepEqual(current.Status, updated.Status) {
 		return nil
+	}
+	if err := g.confirmCharge(ctx, current.Spec.Cluster); err != nil {
+		return err
 	}
 	if err := g.live.Status().Update(ctx, updated); err != nil {
 		return client.IgnoreNotFound(err)

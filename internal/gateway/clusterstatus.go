@@ -17,32 +17,52 @@ import (
 )
 
 // writeClusterStatus updates under a lock on the resourceVersion, so conditions
-// that other controllers add are kept.
+// that other controllers add, and other replicas' claims, are kept.
 func (g *gateway) writeClusterStatus(ctx context.Context, name string) error {
-	current, err := find[v1alpha1.SpokeCluster](ctx, g.cache, client.ObjectKey{Name: name})
+	session, silent := g.deliveries.lookup(name)
+	current, err := g.readCluster(ctx, name, session)
 	if current == nil || err != nil {
 		return err
 	}
-	pinned, err := find[v1alpha1.SpokeIdentity](ctx, g.cache, client.ObjectKey{Name: name})
+	cluster := current.DeepCopy()
+	orphaned, err := g.settleClaim(ctx, cluster, session)
+	if err == nil && g.writesFor(cluster) {
+		err = g.describeConnection(ctx, cluster, session, silent || orphaned)
+	}
 	if err != nil {
 		return err
 	}
-	cluster := current.DeepCopy()
-	connected := condition.Connected(current)
-	if session, silent := g.deliveries.lookup(name); silent {
-		connected = false
-	} else if session != nil && session.reportedProperties() != nil {
+	refused, err := g.showRefusal(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	if !equality.Semantic.DeepEqual(current.Status, cluster.Status) {
+		if err := g.live.Status().Update(ctx, cluster); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		g.recordEvents(current, cluster, refused)
+	}
+	if session != nil {
+		session.noteClaim(cluster)
+	}
+	return nil
+}
+
+func (g *gateway) describeConnection(ctx context.Context, cluster *v1alpha1.SpokeCluster, session *deliverySession, silent bool) error {
+	pinned, err := find[v1alpha1.SpokeIdentity](ctx, g.cache, client.ObjectKey{Name: cluster.Name})
+	if err != nil {
+		return err
+	}
+	connected := condition.Connected(cluster) && !silent
+	if session != nil && session.reportedProperties() != nil {
 		connected, cluster.Status.Properties = true, cleanProperties(session.reportedProperties())
 	}
 	setClusterConditions(cluster, pinned != nil, connected)
-	refused := g.enrolment.refusals.newest(name)
-	condition.SetIf(&cluster.Status.Observed, v1alpha1.ConditionJoinRefused, refused.reason != "", refused.reason, refused.message)
-	if equality.Semantic.DeepEqual(current.Status, cluster.Status) {
-		return nil
-	}
-	if err := g.live.Status().Update(ctx, cluster); err != nil {
-		return client.IgnoreNotFound(err)
-	}
+	cluster.Status.TruncatedProjections = g.truncatedOn(cluster)
+	return nil
+}
+
+func (g *gateway) recordEvents(current, cluster *v1alpha1.SpokeCluster, refused refusal) {
 	if shown := meta.FindStatusCondition(current.Status.Conditions, v1alpha1.ConditionJoinRefused); refused.reason != "" && (shown == nil || shown.Message != refused.message) {
 		g.events.Eventf(cluster, nil, corev1.EventTypeWarning, refused.reason, "Join", "Refused an agent: %s", refused.message)
 	}
@@ -52,7 +72,6 @@ func (g *gateway) writeClusterStatus(ctx context.Context, name string) error {
 	case was && !is:
 		g.events.Eventf(cluster, nil, corev1.EventTypeWarning, "Disconnected", "Connect", "The agent is silent or was revoked")
 	}
-	return nil
 }
 
 func setClusterConditions(cluster *v1alpha1.SpokeCluster, joined, connected bool) {

@@ -38,6 +38,9 @@ func copyKeyOf(key statusKey, kind schema.GroupKind) upsync.Key {
 }
 
 func (g *gateway) writeCopy(ctx context.Context, key upsync.Key) error {
+	if mine, err := g.inCharge(ctx, key.Cluster); !mine {
+		return err
+	}
 	status := statusKey{
 		ObjectKey:  client.ObjectKey{Namespace: v1alpha1.FleetNamespace, Name: key.Cluster + "." + key.Name},
 		Projection: key.Projection, Cluster: key.Cluster,
@@ -46,6 +49,9 @@ func (g *gateway) writeCopy(ctx context.Context, key upsync.Key) error {
 		resource := upsyncedAs(assigned, key.Kind)
 		return kindKey{resource.GetApiVersion(), resource.GetKind()}
 	})
+	if err == nil {
+		err = g.confirmCharge(ctx, key.Cluster)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -53,7 +59,9 @@ func (g *gateway) writeCopy(ctx context.Context, key upsync.Key) error {
 	case known.state.GetContent() != nil && groupKindOf(known.state.GetObject()) == key.Kind:
 		err = g.copies.Put(ctx, key, known.state.GetObject(), known.state.GetContent())
 	case known.state != nil, upsyncedAs(known.assigned, key.Kind) == nil, known.listedInFull():
-		err = g.copies.Remove(ctx, key)
+		if err = g.confirmAssignment(ctx, status, known); err == nil {
+			err = g.copies.Remove(ctx, key)
+		}
 	}
 	problem, needsRepair := errors.AsType[*upsync.Problem](err)
 	if needsRepair {

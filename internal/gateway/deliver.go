@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -20,12 +22,17 @@ type deliverySession struct {
 
 	mu         sync.Mutex
 	properties *wire.ClusterProperties
+	// claimed is the SpokeCluster in which this session has put the replica's name.
+	claimed types.UID
 	// reports has a key for each Bundle on offer, and takes no other.
 	reports map[client.ObjectKey]*wire.BundleReport
 }
 
 // Deliver implements wire.GatewayServer.
 func (g *gateway) Deliver(stream grpc.BidiStreamingServer[wire.AgentReport, wire.DesiredState]) error {
+	if err := stream.SetHeader(metadata.Pairs(wire.ProtocolHeader, wire.Spoken.String())); err != nil {
+		return err
+	}
 	session := &deliverySession{changed: newWakeup()}
 	ctx, cluster, detach, err := connect(stream.Context(), g, g.deliveries, session)
 	if err != nil {
@@ -33,13 +40,19 @@ func (g *gateway) Deliver(stream grpc.BidiStreamingServer[wire.AgentReport, wire
 	}
 	defer detach()
 	g.log.V(1).Info("agent connected", "cluster", cluster)
+	g.projections.expect(cluster)
+	g.enrolment.refusals.drop(cluster, func(s *standingRefusal) bool { return s.reason == v1alpha1.ReasonUnsupportedProtocol })
+	g.clusterWriter.queue.AddAfter(cluster, claimDelay)
 
+	var offered *wire.DesiredState
 	desired := func() (*wire.DesiredState, error) {
 		bundles, err := g.bundlesOnOffer(ctx, cluster)
 		if err != nil {
 			return nil, g.unavailable(err)
 		}
 		state := session.offer(bundles)
+		g.catchUpWith(ctx, state, offered)
+		offered = state
 		state.KeyGeneration = int64(len(g.Keys.Rotations())) // read last, so that it covers every signature
 		return state, nil
 	}
@@ -111,4 +124,16 @@ func (s *deliverySession) reportedProperties() *wire.ClusterProperties {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.properties
+}
+
+func (s *deliverySession) hasClaimed(cluster *v1alpha1.SpokeCluster) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.claimed == cluster.UID
+}
+
+func (s *deliverySession) noteClaim(cluster *v1alpha1.SpokeCluster) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.claimed = cluster.UID
 }

@@ -17,6 +17,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/identity"
+	"pennant.dev/pennant/internal/leader"
 	"pennant.dev/pennant/internal/wire"
 )
 
@@ -27,7 +28,7 @@ const annotationInvitation = "pennant.dev/invitation"
 type enrolment struct {
 	// strangers bounds the API requests that callers with no identity can cause.
 	strangers *rate.Limiter
-	// binding makes "this cluster has no other name" hold until the write.
+	// binding makes "this cluster has no other name" hold until the write, on this replica.
 	binding  *sync.Mutex
 	refusals *refusals
 }
@@ -55,11 +56,7 @@ func (g *gateway) Enroll(ctx context.Context, request *wire.EnrollRequest) (*wir
 	if _, err := g.authenticate(ctx); err != nil && !g.enrolment.strangers.Allow() {
 		return nil, status.Error(codes.ResourceExhausted, "too many agents are joining at once")
 	}
-	err = g.enroll(ctx, caller, request)
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		g.enrolment.refusals.note(caller.Cluster, *refused)
-	}
-	return &wire.EnrollResponse{}, err
+	return &wire.EnrollResponse{}, g.noteRefusal(ctx, caller, g.enroll(leader.Exempt(ctx), caller, request))
 }
 
 func (g *gateway) enroll(ctx context.Context, caller agent, request *wire.EnrollRequest) error {
@@ -72,6 +69,8 @@ func (g *gateway) enroll(ctx context.Context, caller agent, request *wire.Enroll
 	switch {
 	case err != nil:
 		return g.unavailable(err)
+	case (record != nil || notAdmitted == nil) && caller.understood() != nil:
+		return caller.understood() // with the token unspent
 	case record == nil && (notAdmitted == nil || errors.As(notAdmitted, new(*refusal))):
 		return notAdmitted
 	case record == nil && pinned != nil && (identity.Invitation{SecretHash: pinned.Annotations[annotationInvitation]}).Matches(request.GetTokenSecret()):
@@ -83,7 +82,7 @@ func (g *gateway) enroll(ctx context.Context, caller agent, request *wire.Enroll
 		if err := g.bind(ctx, caller, request.GetEncryptionKey(), invitation); err != nil {
 			return err
 		}
-		g.enrolment.refusals.clear(caller.Cluster)
+		g.enrolment.refusals.overtake(caller.Cluster, caller.PublicKey)
 		g.log.Info("enrolled an agent", "cluster", caller.Cluster)
 	}
 	// An agent that had joined already spends its token too: left unspent, it
@@ -142,7 +141,7 @@ func (g *gateway) bind(ctx context.Context, caller agent, encryptionKey string, 
 	if err != nil {
 		return g.unavailable(err)
 	}
-	return nil
+	return g.undoIfTwin(ctx, pinned, held)
 }
 
 // identityToReplace returns the identity that has the caller's name, if any. It
@@ -157,7 +156,7 @@ func (g *gateway) identityToReplace(ctx context.Context, caller agent) (held *v1
 		case other.Name == caller.Cluster:
 			held = other
 		case other.Spec.ClusterUID == caller.ClusterUID:
-			return nil, refuse(codes.AlreadyExists, v1alpha1.ReasonAlreadyJoined, "this cluster has already joined as %s: run pennant leave %[1]s first", other.Name)
+			return nil, alreadyJoined(other.Name)
 		case other.Spec.PublicKey == caller.PublicKey:
 			return nil, refuse(codes.AlreadyExists, v1alpha1.ReasonKeysCopied, "this agent has a copy of the keys of %s: on its cluster, delete Secret %s/%s and restart it",
 				other.Name, v1alpha1.AgentNamespace, identity.AgentKeysSecret)

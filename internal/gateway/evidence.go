@@ -6,6 +6,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/wire"
@@ -23,17 +25,37 @@ type evidence struct {
 	sighting
 }
 
-func (g *gateway) gatherEvidence(ctx context.Context, key statusKey, kind func(assigned *wire.Projection) kindKey) (evidence, error) {
+// basis is what decides whether a Projection asks for an object, in a form that can be compared.
+type basis struct {
+	projection types.UID
+	generation int64
+	assigned   string
+}
+
+func (e evidence) basis() basis {
+	if e.projection == nil {
+		return basis{}
+	}
+	return basis{e.projection.UID, e.projection.Generation, e.assigned.GetVersion()}
+}
+
+// readAssignment gathers the part of the evidence that is in the API.
+func (g *gateway) readAssignment(ctx context.Context, reader client.Reader, key statusKey) (evidence, error) {
 	e := evidence{cluster: key.Cluster}
-	projection, err := find[v1alpha1.Projection](ctx, g.cache, key.projection())
+	projection, err := find[v1alpha1.Projection](ctx, reader, key.projection())
 	if projection == nil || err != nil || projection.DeletionTimestamp != nil {
 		return e, err
 	}
 	e.projection = projection
-	e.assigned, err = g.assignment(ctx, projection, key.Cluster)
+	e.assigned, err = assignment(ctx, reader, projection, key.Cluster)
 	if errors.As(err, new(invalidProjection)) {
 		e.invalid, err = err, nil
 	}
+	return e, err
+}
+
+func (g *gateway) gatherEvidence(ctx context.Context, key statusKey, kind func(assigned *wire.Projection) kindKey) (evidence, error) {
+	e, err := g.readAssignment(ctx, g.cache, key)
 	if e.assigned == nil {
 		return e, err
 	}

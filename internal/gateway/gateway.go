@@ -5,6 +5,9 @@
 // Streams only record reports in memory. Writers then make each API object match
 // what is recorded, so a failed write, an edit by hand and a silent cluster are
 // all handled by the same path.
+//
+// Every replica runs a gateway. The one that holds a cluster's Deliver stream puts
+// its name in the SpokeCluster, and only that one writes the cluster's statuses.
 package gateway
 
 import (
@@ -19,11 +22,14 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/internal/bundle"
+	"pennant.dev/pennant/internal/leader"
+	"pennant.dev/pennant/internal/replicas"
 	"pennant.dev/pennant/internal/tunnel"
 	"pennant.dev/pennant/internal/wire"
 )
@@ -45,7 +51,8 @@ type Options struct {
 	// OfflineAfter is how long a cluster may be silent before its status is Unknown.
 	OfflineAfter time.Duration
 	// Tunnels is where the gateway offers the agents' tunnels.
-	Tunnels *Tunnels
+	Tunnels  *Tunnels
+	Replicas *replicas.Set
 	// OnListening is called once agents can connect.
 	OnListening func()
 }
@@ -67,6 +74,8 @@ type gateway struct {
 	deliveries  *presence[deliverySession]
 	projections *presence[projectionSession]
 	enrolment   enrolment
+	// confirmed holds what the API server has lately said to be true.
+	confirmed *utilcache.Expiring
 
 	clusterWriter  *writer[string]
 	bundleWriter   *writer[client.ObjectKey]
@@ -77,7 +86,6 @@ type gateway struct {
 }
 
 // Setup adds the gateway to a manager whose cache has package index's indexes.
-// It runs on the leader, as the directory store allows only one replica.
 func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	live, err := client.New(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	if err != nil {
@@ -90,6 +98,8 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		live:    live,
 		events:  mgr.GetEventRecorder("pennant-gateway"),
 		log:     mgr.GetLogger().WithName("gateway"),
+
+		confirmed: utilcache.NewExpiring(),
 	}
 	g.clusterWriter = newWriter("spokecluster-status", 8, g.writeClusterStatus)
 	g.enrolment = newEnrolment(g.clusterWriter.add)
@@ -103,14 +113,23 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	g.deliveries = newPresence[deliverySession](options.OfflineAfter, func(cluster string) { g.refreshDeliveries(ctx, cluster) })
 	g.projections = newPresence[projectionSession](options.OfflineAfter, func(cluster string) { g.refreshStatuses(ctx, cluster) })
 	options.Keys.OnRotation(g.announceRotation)
+	options.Replicas.OnGone(func() { g.revisitOthers(ctx) })
 	if err := g.watch(ctx, mgr.GetCache()); err != nil {
 		return err
 	}
 	return mgr.Add(g)
 }
 
+// NeedLeaderElection implements manager.LeaderElectionRunnable.
+func (*gateway) NeedLeaderElection() bool { return false }
+
 // Start serves agents until ctx ends.
 func (g *gateway) Start(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-g.Replicas.Joined(): // or the leader would take this replica's claims for a dead one's
+	}
 	listener, err := net.Listen("tcp", g.Address)
 	if err != nil {
 		return fmt.Errorf("the gateway cannot listen: %w", err)
@@ -133,9 +152,9 @@ func (g *gateway) Start(ctx context.Context) error {
 	g.log.Info("serving agents", "address", listener.Addr().String())
 	g.OnListening()
 
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := errgroup.WithContext(leader.Exempt(ctx))
 	group.Go(func() error { return server.Serve(heardListener{listener}) })
-	group.Go(func() error { <-ctx.Done(); server.Stop(); return nil })
+	group.Go(func() error { <-ctx.Done(); g.stop(server); return nil })
 	for _, run := range []func(context.Context, logr.Logger){
 		g.clusterWriter.run, g.bundleWriter.run, g.statusWriter.run, g.problemsWriter.run,
 		g.resultsWriter.run, g.copyWriter.run, g.copies.Run,
@@ -143,5 +162,19 @@ func (g *gateway) Start(ctx context.Context) error {
 		group.Go(func() error { run(ctx, g.log); return nil })
 	}
 	group.Go(func() error { return g.markAbsentees(ctx) })
+	group.Go(func() error { return g.takeOverUnclaimed(ctx) })
 	return group.Wait()
+}
+
+// stopTimeout is how long calls under way, and agents that do not read, may delay a stop.
+const stopTimeout = 2 * time.Second
+
+// stop sends the agents away. Their clusters keep this replica's name and their
+// status until another replica has them, or their time is up.
+func (g *gateway) stop(server *grpc.Server) {
+	defer time.AfterFunc(stopTimeout, server.Stop).Stop()
+	g.deliveries.close(errStopping)
+	g.projections.close(errStopping)
+	g.Tunnels.listeners.close(errStopping)
+	server.GracefulStop()
 }

@@ -6,9 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"pennant.dev/pennant/api/v1alpha1"
 )
 
@@ -25,6 +22,8 @@ type presence[S any] struct {
 	lapses map[string]*time.Timer
 	// settled is false during the grace period that all get when the hub starts.
 	settled bool
+	// closed is why no stream is taken any more.
+	closed error
 }
 
 type stream[S any] struct {
@@ -45,7 +44,10 @@ func (p *presence[S]) attach(ctx context.Context, caller agent, session *S) (_ c
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if older := p.streams[caller.Cluster]; older != nil {
-		older.end(status.Error(codes.Aborted, "a newer connection of this cluster took over"))
+		older.end(errSuperseded)
+	}
+	if p.closed != nil {
+		end(p.closed)
 	}
 	p.streams[caller.Cluster] = current
 	return ctx, func() {
@@ -62,6 +64,19 @@ func (p *presence[S]) detach(ended *stream[S], grace time.Duration) {
 		return
 	}
 	delete(p.streams, cluster)
+	p.startGrace(cluster, grace)
+}
+
+// expect gives a cluster a grace period for a stream that it is about to open.
+func (p *presence[S]) expect(cluster string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.streams[cluster] == nil {
+		p.startGrace(cluster, p.grace)
+	}
+}
+
+func (p *presence[S]) startGrace(cluster string, grace time.Duration) {
 	var lapse *time.Timer
 	lapse = time.AfterFunc(grace, func() {
 		p.mu.Lock()
@@ -90,6 +105,34 @@ func (p *presence[S]) revoke(cluster string, identity *v1alpha1.SpokeIdentity) {
 		held.end(err)
 		p.detach(held, 0)
 	}
+}
+
+// dismiss ends the cluster's stream if it has this session, or with nil whichever it has.
+func (p *presence[S]) dismiss(cluster string, session *S, cause error) (ended bool) {
+	p.mu.Lock()
+	held := p.streams[cluster]
+	p.mu.Unlock()
+	if held == nil || session != nil && held.session != session {
+		return false
+	}
+	held.end(cause)
+	p.detach(held, p.grace)
+	return true
+}
+
+// close ends every stream, and each later one at once.
+func (p *presence[S]) close(cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = cause
+	for _, held := range p.streams {
+		held.end(cause)
+	}
+}
+
+func (p *presence[S]) holds(cluster string) bool {
+	session, _ := p.lookup(cluster)
+	return session != nil
 }
 
 // lookup returns the cluster's session. With none, silent says whether the grace

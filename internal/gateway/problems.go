@@ -16,7 +16,8 @@ import (
 
 const maxProblems = 10
 
-// writeProblems records on a Projection where it cannot be mirrored in full.
+// writeProblems records on a Projection where it cannot be mirrored in full. Each
+// replica writes its own clusters' problems, and the leader counts the truncated.
 func (g *gateway) writeProblems(ctx context.Context, key client.ObjectKey) error {
 	current, err := find[v1alpha1.Projection](ctx, g.client, key)
 	if current == nil || err != nil {
@@ -26,46 +27,53 @@ func (g *gateway) writeProblems(ctx context.Context, key client.ObjectKey) error
 	if err := g.cache.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
-	var problems []v1alpha1.ClusterProblem
-	var truncatedClusters, unheard int32
-	for i := range clusters.Items {
-		cluster := &clusters.Items[i]
-		session, silent := g.projections.lookup(cluster.Name)
-		found := trouble{heard: silent || !condition.Connected(cluster)}
-		if session != nil {
-			found = session.trouble(key)
+	problems, truncated := g.problemsOf(current, clusters.Items), current.Status.TruncatedClusters
+	if g.Replicas.Leads() {
+		truncated = countTruncated(clusters.Items, key)
+	}
+	if slices.Equal(problems, current.Status.Problems) && truncated == current.Status.TruncatedClusters {
+		return nil
+	}
+	updated := current.DeepCopy()
+	updated.Status.Problems, updated.Status.TruncatedClusters = problems, truncated
+	return client.IgnoreNotFound(g.client.Status().Patch(ctx, updated, client.MergeFromWithOptions(current, client.MergeFromWithOptimisticLock{})))
+}
+
+func (g *gateway) problemsOf(projection *v1alpha1.Projection, clusters []v1alpha1.SpokeCluster) (problems []v1alpha1.ClusterProblem) {
+	written := map[string]v1alpha1.ClusterProblem{}
+	for _, problem := range projection.Status.Problems {
+		written[problem.Cluster] = problem
+	}
+	for i := range clusters {
+		cluster := &clusters[i]
+		var found trouble
+		if g.writesFor(cluster) {
+			session, silent := g.projections.lookup(cluster.Name)
+			if found.heard = silent || !condition.Connected(cluster); session != nil {
+				found = session.trouble(client.ObjectKeyFromObject(projection))
+			}
 		}
 		// After a reconnect or a restart of the hub, what was written stands until
 		// the cluster has had its say.
-		written := slices.IndexFunc(current.Status.Problems, func(p v1alpha1.ClusterProblem) bool { return p.Cluster == cluster.Name })
-		if !found.heard && written >= 0 {
-			problems = append(problems, current.Status.Problems[written])
+		if problem, stands := written[cluster.Name]; stands && !found.heard {
+			problems = append(problems, problem)
 		} else if found.reason != "" {
 			problems = append(problems, v1alpha1.ClusterProblem{
 				Cluster: cluster.Name, Reason: cleanReason(found.reason), Message: text.Line(found.message, wire.MaxMessageBytes),
 			})
 		}
-		if found.truncated {
-			truncatedClusters++
-		} else if !found.heard {
-			unheard++
-		}
+		delete(written, cluster.Name)
 	}
-	truncatedClusters = max(truncatedClusters, min(current.Status.TruncatedClusters, truncatedClusters+unheard))
+	if !g.writesFor(nil) {
+		problems = slices.AppendSeq(problems, maps.Values(written))
+	}
 	slices.SortFunc(problems, func(a, b v1alpha1.ClusterProblem) int { return cmp.Compare(a.Cluster, b.Cluster) })
-	problems = problems[:min(len(problems), maxProblems)]
-	if slices.Equal(problems, current.Status.Problems) && truncatedClusters == current.Status.TruncatedClusters {
-		return nil
-	}
-	updated := current.DeepCopy()
-	updated.Status.Problems, updated.Status.TruncatedClusters = problems, truncatedClusters
-	return client.IgnoreNotFound(g.client.Status().Patch(ctx, updated, client.MergeFrom(current)))
+	return problems[:min(len(problems), maxProblems)]
 }
 
 // trouble is what keeps a Projection from being mirrored in full on one cluster.
 type trouble struct {
 	reason, message string
-	truncated       bool
 	// heard is false while there may be more.
 	heard bool
 }
@@ -79,9 +87,8 @@ func (s *projectionSession) trouble(projection client.ObjectKey) trouble {
 	if m == nil {
 		return trouble{heard: s.mirrors != nil}
 	}
-	unreported := func(kind kindKey) bool { return m.kinds[kind] == nil }
-	m.heard = m.heard || len(m.uncopied) == 0 && !slices.ContainsFunc(m.asked, unreported)
-	found := trouble{truncated: m.truncated, heard: m.heard}
+	m.heard = m.heard || len(m.uncopied) == 0 && m.listed()
+	found := trouble{heard: m.heard}
 	if i := slices.IndexFunc(m.asked, func(kind kindKey) bool { return m.kinds[kind].GetProblem() != "" }); i >= 0 {
 		found.reason, found.message = m.kinds[m.asked[i]].GetProblem(), m.kinds[m.asked[i]].GetMessage()
 	} else if len(m.copyProblems) > 0 {
@@ -89,4 +96,9 @@ func (s *projectionSession) trouble(projection client.ObjectKey) trouble {
 		found.reason, found.message = first.Reason, first.Message
 	}
 	return found
+}
+
+// listed reports whether every kind has been reported on.
+func (m *mirror) listed() bool {
+	return !slices.ContainsFunc(m.asked, func(kind kindKey) bool { return m.kinds[kind] == nil })
 }

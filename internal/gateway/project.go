@@ -35,6 +35,7 @@ func (g *gateway) Project(stream grpc.BidiStreamingServer[wire.ProjectionReport,
 		for _, dropped := range session.assign(set) {
 			g.problemsWriter.add(dropped)
 		}
+		g.reviewTruncation(ctx, cluster)
 		return set, nil
 	}
 	return exchange(ctx, stream, session.changed, assigned, func(report *wire.ProjectionReport) error {
@@ -53,6 +54,7 @@ func (g *gateway) Project(stream grpc.BidiStreamingServer[wire.ProjectionReport,
 		}
 		if news.kinds || news.truncation {
 			g.problemsWriter.add(client.ObjectKey{Namespace: report.GetNamespace(), Name: report.GetName()})
+			g.reviewTruncation(ctx, cluster)
 		}
 		return nil
 	})
@@ -65,7 +67,7 @@ func (g *gateway) projectionsOf(ctx context.Context, cluster string) (*wire.Proj
 	}
 	set := &wire.ProjectionSet{}
 	for i := range all.Items {
-		assigned, err := g.assignment(ctx, &all.Items[i], cluster)
+		assigned, err := assignment(ctx, g.cache, &all.Items[i], cluster)
 		if err != nil && !errors.As(err, new(invalidProjection)) {
 			return nil, err
 		}
@@ -83,8 +85,8 @@ func (g *gateway) projectionsOf(ctx context.Context, cluster string) (*wire.Proj
 type invalidProjection struct{ error }
 
 // assignment returns what a Projection asks of a cluster; nil if nothing.
-func (g *gateway) assignment(ctx context.Context, projection *v1alpha1.Projection, name string) (*wire.Projection, error) {
-	sets, err := index.ClusterSets(ctx, g.cache)
+func assignment(ctx context.Context, reader client.Reader, projection *v1alpha1.Projection, name string) (*wire.Projection, error) {
+	sets, err := index.ClusterSets(ctx, reader)
 	if err != nil {
 		return nil, err
 	}
@@ -95,11 +97,11 @@ func (g *gateway) assignment(ctx context.Context, projection *v1alpha1.Projectio
 	if projection.DeletionTimestamp != nil {
 		return nil, nil
 	}
-	cluster, err := find[v1alpha1.SpokeCluster](ctx, g.cache, client.ObjectKey{Name: name})
+	cluster, err := find[v1alpha1.SpokeCluster](ctx, reader, client.ObjectKey{Name: name})
 	if cluster == nil || err != nil {
 		return nil, err
 	}
-	delivered, err := find[v1alpha1.Bundle](ctx, g.cache, client.ObjectKey{Namespace: projection.Namespace, Name: v1alpha1.BundleName(reach.Placement, name)})
+	delivered, err := find[v1alpha1.Bundle](ctx, reader, client.ObjectKey{Namespace: projection.Namespace, Name: v1alpha1.BundleName(reach.Placement, name)})
 	if err != nil || !reach.Includes(cluster, delivered != nil) {
 		return nil, err
 	}

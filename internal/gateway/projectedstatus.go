@@ -41,6 +41,9 @@ type projected struct {
 }
 
 func (g *gateway) writeProjectedStatus(ctx context.Context, key statusKey) error {
+	if mine, err := g.inCharge(ctx, key.Cluster); !mine {
+		return err
+	}
 	current, err := find[v1alpha1.ProjectedStatus](ctx, g.client, key.ObjectKey)
 	if err != nil {
 		return err
@@ -58,6 +61,11 @@ func (g *gateway) writeProjectedStatus(ctx context.Context, key statusKey) error
 	if next.expiresIn > 0 {
 		g.statusWriter.queue.AddAfter(key, next.expiresIn)
 	}
+	if current != nil && (next.gone || next.want != nil && !next.want.Removed.IsZero()) {
+		if err := g.confirmAssignment(ctx, key, known); err != nil {
+			return err
+		}
+	}
 	switch {
 	case next.gone && current != nil:
 		return g.deleteStatus(ctx, current)
@@ -69,6 +77,9 @@ func (g *gateway) writeProjectedStatus(ctx context.Context, key statusKey) error
 
 func (g *gateway) deleteStatus(ctx context.Context, status *v1alpha1.ProjectedStatus) error {
 	key := statusKeyOf(status)
+	if err := g.confirmCharge(ctx, key.Cluster); err != nil {
+		return err
+	}
 	if session, _ := g.projections.lookup(key.Cluster); session != nil && retained(status) {
 		session.change(key.projection(), func(m *mirror) { delete(m.results, key.Name) })
 	}
@@ -141,6 +152,9 @@ func (g *gateway) putStatus(ctx context.Context, key statusKey, projection *v1al
 			return nil
 		}
 		status = current.DeepCopy()
+	}
+	if err := g.confirmCharge(ctx, key.Cluster); err != nil {
+		return err
 	}
 	metav1.SetMetaDataAnnotation(&status.ObjectMeta, annotationState, digest)
 	metav1.SetMetaDataLabel(&status.ObjectMeta, v1alpha1.LabelProjection, key.Projection)

@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -8,6 +10,10 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/condition"
 )
 
 // refusalLifetime outlasts several of an agent's retries.
@@ -39,31 +45,38 @@ type refusals struct {
 
 type standingRefusal struct {
 	refusal
-	lapse *time.Timer
+	// pinnedKey is the key that the cluster's name had then, if any.
+	pinnedKey string
+	lapse     *time.Timer
 }
 
-func (r *refusals) note(cluster string, refused refusal) {
+func (r *refusals) note(cluster, pinnedKey string, refused refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, known := range r.standing[cluster] {
 		if known.refusal == refused {
+			known.pinnedKey = pinnedKey
 			known.lapse.Reset(refusalLifetime)
 			return
 		}
 	}
-	added := &standingRefusal{refusal: refused}
+	added := &standingRefusal{refusal: refused, pinnedKey: pinnedKey}
 	added.lapse = time.AfterFunc(refusalLifetime, func() { r.drop(cluster, func(s *standingRefusal) bool { return s == added }) })
 	r.standing[cluster] = append(r.standing[cluster], added)
 	r.onChange(cluster)
 }
 
-func (r *refusals) clear(cluster string) {
-	r.drop(cluster, func(*standingRefusal) bool { return true })
+// overtake drops those from before an agent joined, here or at another replica.
+func (r *refusals) overtake(cluster, pinnedKey string) {
+	r.drop(cluster, func(s *standingRefusal) bool { return s.pinnedKey != pinnedKey })
 }
 
 func (r *refusals) drop(cluster string, matches func(*standingRefusal) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if !slices.ContainsFunc(r.standing[cluster], matches) {
+		return
+	}
 	if r.standing[cluster] = slices.DeleteFunc(r.standing[cluster], matches); len(r.standing[cluster]) == 0 {
 		delete(r.standing, cluster)
 	}
@@ -78,4 +91,37 @@ func (r *refusals) newest(cluster string) refusal {
 		return all[len(all)-1].refusal
 	}
 	return refusal{}
+}
+
+// noteRefusal remembers an error if it is a refusal, and returns it.
+func (g *gateway) noteRefusal(ctx context.Context, caller agent, err error) error {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		var pinnedKey string
+		if pinned, _ := find[v1alpha1.SpokeIdentity](ctx, g.client, client.ObjectKey{Name: caller.Cluster}); pinned != nil {
+			pinnedKey = pinned.Spec.PublicKey
+		}
+		g.enrolment.refusals.note(caller.Cluster, pinnedKey, *refused)
+	}
+	return err
+}
+
+// showRefusal sets JoinRefused. A refused agent may have reached any replica, so the
+// first to show one has the condition until it removes it, or is gone.
+func (g *gateway) showRefusal(ctx context.Context, cluster *v1alpha1.SpokeCluster) (shown refusal, _ error) {
+	refused := g.enrolment.refusals.newest(cluster.Name)
+	if owner := cluster.Status.RefusingReplica; owner != g.Replicas.Name() {
+		if refused.reason == "" && !g.writesFor(cluster) {
+			return refusal{}, nil
+		}
+		if owner != "" {
+			if gone, err := g.Replicas.Gone(ctx, owner); !gone {
+				return refusal{}, err
+			}
+		}
+	}
+	if cluster.Status.RefusingReplica = ""; refused.reason != "" {
+		cluster.Status.RefusingReplica = g.Replicas.Name()
+	}
+	condition.SetIf(&cluster.Status.Observed, v1alpha1.ConditionJoinRefused, refused.reason != "", refused.reason, refused.message)
+	return refused, nil
 }

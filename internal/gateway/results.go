@@ -50,6 +50,9 @@ func (m *mirror) keepResult(name string, result *wire.Result, now time.Time) {
 
 // limitResults deletes the oldest of a cluster's retained results beyond maxObjects.
 func (g *gateway) limitResults(ctx context.Context, key mirrorKey) error {
+	if mine, err := g.inCharge(ctx, key.Cluster); !mine {
+		return err
+	}
 	projection, err := find[v1alpha1.Projection](ctx, g.cache, key.Projection)
 	if projection == nil || err != nil {
 		return err

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,6 +16,8 @@ type KeyHistory interface {
 	// Rotations lead, in order, from the first keys to the current ones.
 	Rotations() [][]byte
 	OnRotation(func())
+	// CatchUp looks for a rotation now.
+	CatchUp(context.Context) error
 }
 
 // Rotations implements wire.GatewayServer.
@@ -32,11 +35,34 @@ func (g *gateway) announceRotation() {
 	}
 }
 
+// catchUpWith keeps a replica from offering what the leader signed with a new key
+// before it can tell the agent of that key.
+func (g *gateway) catchUpWith(ctx context.Context, offered, before *wire.DesiredState) {
+	if g.Replicas.Leads() {
+		return
+	}
+	for _, b := range offered.GetBundles() {
+		if slices.ContainsFunc(before.GetBundles(), func(old *wire.Bundle) bool { return old.GetEnvelope() == b.GetEnvelope() }) {
+			continue
+		}
+		if _, err := g.Verifier.Open(b.GetEnvelope()); err != nil {
+			if err := g.Keys.CatchUp(ctx); err != nil {
+				g.log.Error(err, "cannot read the hub's keys")
+			}
+			return
+		}
+	}
+}
+
 // followSuccession pins the caller's keys if the pinned ones vouch for them, and
 // the cluster is the same. It returns the identity as the succession would leave
 // it, or nil if there is none.
 func (g *gateway) followSuccession(ctx context.Context, caller agent, succession [][]byte) (*v1alpha1.SpokeIdentity, error) {
-	held, err := find[v1alpha1.SpokeIdentity](ctx, g.client, client.ObjectKey{Name: caller.Cluster})
+	reader := g.client
+	if !g.Replicas.Alone() {
+		reader = g.live // the agent may have joined at another replica just now
+	}
+	held, err := find[v1alpha1.SpokeIdentity](ctx, reader, client.ObjectKey{Name: caller.Cluster})
 	if held == nil || err != nil || held.Spec.PublicKey == caller.PublicKey {
 		return held, err
 	}

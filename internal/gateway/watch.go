@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -34,6 +35,11 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 		onChange(ctx, informers, &v1alpha1.SpokeCluster{}, func(before, after *v1alpha1.SpokeCluster) {
 			name := either(before, after).Name
 			g.clusterWriter.add(name)
+			g.recountTruncated(before, after)
+			if before != nil && (after == nil || before.Status.Replica != after.Status.Replica) && g.writesFor(after) {
+				g.refreshDeliveries(ctx, name)
+				g.refreshStatuses(ctx, name)
+			}
 			if before == nil || after == nil || before.Generation != after.Generation || !maps.Equal(before.Labels, after.Labels) ||
 				!equality.Semantic.DeepEqual(before.Status.Properties, after.Status.Properties) {
 				g.wake(name)
@@ -48,10 +54,17 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 				g.deliveries.revoke(name, pinned)
 				g.projections.revoke(name, pinned)
 				g.Tunnels.listeners.revoke(name, pinned)
+				if pinned != nil {
+					g.enrolment.refusals.overtake(name, pinned.Spec.PublicKey)
+				}
 			}
 		}),
 		onChange(ctx, informers, &v1alpha1.Projection{}, func(before, after *v1alpha1.Projection) {
 			if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation {
+				// Another replica may have made room in the sample.
+				if !slices.Equal(before.Status.Problems, after.Status.Problems) {
+					g.problemsWriter.addLast(client.ObjectKeyFromObject(after))
+				}
 				return
 			}
 			for _, held := range g.projections.all() {
@@ -67,10 +80,7 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 			for _, held := range g.projections.all() {
 				held.session.changed.signal()
 			}
-			var all v1alpha1.ProjectedStatusList
-			err := g.cache.List(ctx, &all, client.UnsafeDisableDeepCopy)
-			g.sweep(all.Items, err)
-			g.copyWriter.addLast(g.copies.All()...)
+			g.sweepAll(ctx)
 		}),
 		onChange(ctx, informers, &v1alpha1.ProjectedStatus{}, func(before, after *v1alpha1.ProjectedStatus) {
 			key := statusKeyOf(either(before, after))
@@ -104,6 +114,11 @@ func (g *gateway) refreshDeliveries(ctx context.Context, cluster string) {
 // refreshStatuses revisits all that a cluster's Project stream fed.
 func (g *gateway) refreshStatuses(ctx context.Context, cluster string) {
 	g.sweepStatuses(ctx, cluster)
+	g.reviewTruncation(ctx, cluster)
+	g.refreshProblems(ctx)
+}
+
+func (g *gateway) refreshProblems(ctx context.Context) {
 	var projections v1alpha1.ProjectionList
 	g.logCacheError(g.cache.List(ctx, &projections, client.UnsafeDisableDeepCopy))
 	for i := range projections.Items {
@@ -114,6 +129,13 @@ func (g *gateway) refreshStatuses(ctx context.Context, cluster string) {
 func (g *gateway) sweepStatuses(ctx context.Context, cluster string) {
 	g.sweep(index.StatusesOfCluster(ctx, g.cache, cluster))
 	g.copyWriter.addLast(g.copies.OfCluster(cluster)...)
+}
+
+func (g *gateway) sweepAll(ctx context.Context) {
+	var all v1alpha1.ProjectedStatusList
+	err := g.cache.List(ctx, &all, client.UnsafeDisableDeepCopy)
+	g.sweep(all.Items, err)
+	g.copyWriter.addLast(g.copies.All()...)
 }
 
 func (g *gateway) sweep(statuses []v1alpha1.ProjectedStatus, err error) {
@@ -139,6 +161,11 @@ func (g *gateway) markAbsentees(ctx context.Context) error {
 	}
 	g.deliveries.settle()
 	g.projections.settle()
+	return g.refreshAll(ctx)
+}
+
+// refreshAll revisits every cluster, and all that is about one.
+func (g *gateway) refreshAll(ctx context.Context) error {
 	var clusters v1alpha1.SpokeClusterList
 	var bundles v1alpha1.BundleList
 	if err := errors.Join(g.cache.List(ctx, &clusters, client.UnsafeDisableDeepCopy), g.cache.List(ctx, &bundles, client.UnsafeDisableDeepCopy)); err != nil {
@@ -153,8 +180,9 @@ func (g *gateway) markAbsentees(ctx context.Context) error {
 	}
 	for name := range names {
 		g.refreshDeliveries(ctx, name)
-		g.refreshStatuses(ctx, name)
 	}
+	g.sweepAll(ctx)
+	g.refreshProblems(ctx)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -57,7 +58,7 @@ func (w *writer[K]) next(ctx context.Context, log logr.Logger) bool {
 		w.queue.Forget(key)
 		return true
 	}
-	if ctx.Err() == nil && !apierrors.IsConflict(err) {
+	if ctx.Err() == nil && !apierrors.IsConflict(err) && !errors.Is(err, errNotYet) {
 		log.Error(err, "write failed; retrying", "writer", w.name, "key", key)
 	}
 	w.queue.AddRateLimited(key)

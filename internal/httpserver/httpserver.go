@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// drainTimeout is how long requests under way may delay a stop.
+const drainTimeout = 2 * time.Second
+
 // Run serves until ctx ends, with limits that a slow client cannot outlast.
 func Run(ctx context.Context, address string, handler http.Handler) error {
 	server := &http.Server{
@@ -20,10 +23,18 @@ func Run(ctx context.Context, address string, handler http.Handler) error {
 		IdleTimeout:       time.Minute,
 		MaxHeaderBytes:    64 << 10,
 	}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	drained := make(chan struct{})
+	defer context.AfterFunc(ctx, func() {
+		defer close(drained)
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+		defer cancel()
+		_ = server.Shutdown(grace)
+		_ = server.Close()
+	})()
 	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serving on %s: %w", address, err)
 	}
+	<-drained
 	return nil
 }
 

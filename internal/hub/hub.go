@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"pennant.dev/pennant/controllers/hub/clusterprofile"
 	"pennant.dev/pennant/controllers/hub/clusterset"
@@ -31,6 +30,7 @@ import (
 	"pennant.dev/pennant/internal/gateway"
 	"pennant.dev/pennant/internal/httpserver"
 	"pennant.dev/pennant/internal/index"
+	"pennant.dev/pennant/internal/leader"
 	"pennant.dev/pennant/internal/plan"
 	"pennant.dev/pennant/internal/proxy"
 	"pennant.dev/pennant/internal/snapshots"
@@ -44,6 +44,7 @@ type Options struct {
 	// Config reaches the hub's API server.
 	Config         *rest.Config
 	Store          StoreOptions
+	Replica        ReplicaOptions
 	GatewayAddress string
 	ProxyAddress   string
 	WebhookAddress string
@@ -55,16 +56,19 @@ type Options struct {
 // minOfflineAfter leaves room for one ping, which gRPC sends at most once a second.
 const minOfflineAfter = 3 * time.Second
 
-// Run runs the hub until ctx ends. It is ready once it leads and serves agents.
+// Run runs one replica until ctx ends, or it loses the lead. It is ready while it
+// serves agents, whether or not it leads.
 func Run(ctx context.Context, options Options) error {
-	if err := options.Store.validate(); err != nil {
+	if err := errors.Join(options.Store.validate(), options.Replica.complete()); err != nil {
 		return err
 	}
 	if options.OfflineAfter < minOfflineAfter {
 		return fmt.Errorf("--offline-after must be at least %s", minOfflineAfter)
 	}
 	ctrl.SetLogger(options.Log)
-	mgr, err := newManager(options.Config)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	mgr, err := newManager(options.Config, options.Replica, stop)
 	if err != nil {
 		return err
 	}
@@ -74,10 +78,18 @@ func Run(ctx context.Context, options Options) error {
 	if err := setUp(ctx, mgr, options, plan.New(builds), func() { ready.Store(true) }); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return httpserver.Run(ctx, options.HealthAddress, httpserver.Probes(ready.Load)) })
-	group.Go(func() error { return mgr.Start(ctx) })
-	return group.Wait()
+	// Probes outlast the manager, so that a replica that is stopping is alive but not ready.
+	probing, stopProbes := context.WithCancel(context.WithoutCancel(ctx))
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return httpserver.Run(probing, options.HealthAddress, httpserver.Probes(func() bool { return ready.Load() && running.Err() == nil }))
+	})
+	group.Go(func() error { defer stopProbes(); return mgr.Start(running) })
+	err = group.Wait()
+	if errors.Is(context.Cause(ctx), leader.ErrDeposed) {
+		return leader.ErrDeposed
+	}
+	return err
 }
 
 func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan.Planner, onServing func()) error {
@@ -89,8 +101,11 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 	if err := errors.Join(storeErr, index.Register(ctx, mgr.GetFieldIndexer())); err != nil {
 		return err
 	}
+	router, err := setUpReplica(mgr, options, keys)
+	if err != nil {
+		return err
+	}
 	fetched, pins, hooks := snapshots.New(), commits.NewPins(), webhook.New(mgr.GetClient())
-	tunnels := gateway.NewTunnels()
 	return errors.Join(
 		gitrepository.Setup(mgr, fetched, gitrepository.Options{Webhook: hooks, YieldToFlux: true}),
 		fluxartifact.Setup(mgr, fetched),
@@ -105,14 +120,17 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 		spokecluster.Setup(mgr),
 		replicatedresource.Setup(mgr, replicatedresource.Options{Pins: pins}),
 		projection.Setup(mgr),
-		proxy.Setup(mgr, proxy.Options{Address: options.ProxyAddress, Tunnels: tunnels}),
+		proxy.Setup(mgr, proxy.Options{Address: options.ProxyAddress, Tunnels: router, Certificate: keys.ProxyCertificate}),
 		gateway.Setup(ctx, mgr, gateway.Options{
 			Address: options.GatewayAddress, TLS: keys.TLS(), Keys: keys, Verifier: keys.Verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,
-			Tunnels: tunnels,
+			Tunnels: router.Local, Replicas: router.Replicas,
 		}),
-		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		mgr.Add(everyReplica(func(ctx context.Context) error {
 			mux := http.NewServeMux()
-			mux.Handle("/hook/", hooks)
+			// A replica that does not lead passes a push on by a write to the GitRepository.
+			mux.HandleFunc("/hook/", func(w http.ResponseWriter, r *http.Request) {
+				hooks.ServeHTTP(w, r.WithContext(leader.Exempt(r.Context())))
+			})
 			return httpserver.Run(ctx, options.WebhookAddress, mux)
 		})),
 	)

@@ -1,48 +1,40 @@
 package hub
 
 import (
+	"context"
 	"errors"
-	"os"
 	"time"
 
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/leader"
 )
 
-// A short outage of the API server must not cost the lease: a restart drops
-// every agent's connection and every build.
-const (
-	leaseDuration = 60 * time.Second
-	renewDeadline = 40 * time.Second
-	retryPeriod   = 5 * time.Second
-)
+// stopTimeout is how long the controllers have to stop, before the Lease is released regardless.
+const stopTimeout = 10 * time.Second
 
-func newManager(config *rest.Config) (ctrl.Manager, error) {
+// newManager returns a manager whose clients, and all that are made from its config,
+// write only while this replica leads. See leader.Exempt.
+func newManager(config *rest.Config, replica ReplicaOptions, onDeposed func(error)) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), sourcev1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	// The pod's name, with nothing random: a container that restarts takes its own
-	// lease back at once instead of waiting for it to expire.
-	holder, err := os.Hostname()
+	election, err := leader.NewElection(config, replica.Name, replica.LeaderLease, onDeposed)
 	if err != nil {
 		return nil, err
 	}
-	lease, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, v1alpha1.HubNamespace, "pennant-hub",
-		resourcelock.ResourceLockConfig{Identity: holder}, config, renewDeadline)
-	if err != nil {
-		return nil, err
-	}
-	return ctrl.NewManager(config, ctrl.Options{
+	config = rest.CopyConfig(config)
+	config.Wrap(election.Fence)
+	options := ctrl.Options{
 		Scheme:  scheme,
 		Metrics: metrics.Options{BindAddress: "0"},
 		Cache:   cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
@@ -50,12 +42,15 @@ func newManager(config *rest.Config) (ctrl.Manager, error) {
 			DisableFor:                      []client.Object{&corev1.Secret{}},
 			EnableReadYourWritesConsistency: new(true),
 		}},
-		LeaderElection:                      true,
-		LeaderElectionID:                    "pennant-hub",
-		LeaderElectionResourceLockInterface: lease,
-		LeaderElectionReleaseOnCancel:       true,
-		LeaseDuration:                       new(leaseDuration),
-		RenewDeadline:                       new(renewDeadline),
-		RetryPeriod:                         new(retryPeriod),
-	})
+		GracefulShutdownTimeout: new(stopTimeout),
+	}
+	election.Configure(&options)
+	return ctrl.NewManager(config, options)
 }
+
+// everyReplica is a runnable that does not wait to be elected.
+type everyReplica func(context.Context) error
+
+func (run everyReplica) Start(ctx context.Context) error { return run(ctx) }
+
+func (everyReplica) NeedLeaderElection() bool { return false }

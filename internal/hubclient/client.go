@@ -112,7 +112,7 @@ func (c *Client) FetchLayer(ctx context.Context, layer bundle.Layer) ([]byte, er
 type clusterHeader string
 
 func (uid clusterHeader) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{wire.ClusterUIDHeader: string(uid)}, nil
+	return map[string]string{wire.ClusterUIDHeader: string(uid), wire.ProtocolHeader: wire.Spoken.String()}, nil
 }
 
 func (clusterHeader) RequireTransportSecurity() bool { return true }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"math/rand/v2"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -23,6 +24,9 @@ const (
 	minRetry = 100 * time.Millisecond
 	maxRetry = 10 * time.Second
 )
+
+// reconnectSpread keeps all the agents of a replica that has gone from arriving at the next at once.
+const reconnectSpread = time.Second
 
 // Deliveries takes the bundles that the hub offers.
 type Deliveries interface {
@@ -43,13 +47,16 @@ func (c *Client) Run(ctx context.Context, log logr.Logger, deliveries Deliveries
 	retry, enrolled, logged := fresh, false, ""
 	for {
 		started := time.Now()
-		var err error
+		var (
+			err       error
+			connected bool
+		)
 		if !enrolled {
 			err = c.Enroll(ctx)
 			enrolled = err == nil
 		}
 		if enrolled {
-			err = c.exchange(ctx, log, deliveries, projections)
+			err = c.exchange(ctx, log, deliveries, projections, func() { connected = true })
 			enrolled = status.Code(err) != codes.Unauthenticated
 		}
 		if ctx.Err() != nil {
@@ -62,7 +69,12 @@ func (c *Client) Run(ctx context.Context, log logr.Logger, deliveries Deliveries
 			log.Error(err, "not connected to the hub; the cluster keeps what it runs")
 			logged = err.Error()
 		}
-		c.pause(ctx, retry.Step())
+		delay := retry.Step()
+		if connected && status.Code(err) == codes.Unavailable {
+			// The hub has gone, not said no, so earlier failures count for nothing.
+			retry, delay = fresh, rand.N(reconnectSpread)
+		}
+		c.pause(ctx, delay)
 	}
 }
 
@@ -80,7 +92,7 @@ func (c *Client) pause(ctx context.Context, d time.Duration) {
 }
 
 // exchange runs both streams until either fails. Its error is never nil.
-func (c *Client) exchange(ctx context.Context, log logr.Logger, deliveries Deliveries, projections Projections) error {
+func (c *Client) exchange(ctx context.Context, log logr.Logger, deliveries Deliveries, projections Projections, onConnected func()) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
@@ -101,7 +113,9 @@ func (c *Client) exchange(ctx context.Context, log logr.Logger, deliveries Deliv
 			return
 		}
 		if first {
-			log.Info("connected to the hub", "bundles", len(desired.GetBundles()))
+			header, _ := deliver.Header()
+			log.Info("connected to the hub", "bundles", len(desired.GetBundles()), "hubProtocol", header.Get(wire.ProtocolHeader))
+			onConnected()
 		}
 		c.outbox.offered(desired.GetBundles())
 		deliveries.SetDesired(desired.GetBundles())

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// gatewayName is the name in the gateway's certificate. The CA signs no other
-// server's, so it identifies the hub at whatever address an agent reaches it.
+// gatewayName is the name in the gateway's certificate. The CA puts it in no
+// other, so it identifies the hub at whatever address an agent reaches it.
 const gatewayName = "gateway.pennant.internal"
 
 // timeless starts a certificate that no clock can invalidate: a cluster may be
@@ -38,12 +38,16 @@ func GatewayTLS(certificate func() *tls.Certificate) *tls.Config {
 // GatewayCertificate returns a certificate, with a key that lives only in this
 // process, and a chain that leads back to each earlier CA.
 func (k *HubKeys) GatewayCertificate() (*tls.Certificate, error) {
+	return k.certify(gatewayName, x509.ExtKeyUsageServerAuth)
+}
+
+func (k *HubKeys) certify(name string, usages ...x509.ExtKeyUsage) (*tls.Certificate, error) {
 	key, err := newKey()
 	if err != nil {
 		return nil, err
 	}
-	leaf := timeless(pkix.Name{CommonName: gatewayName})
-	leaf.DNSNames, leaf.ExtKeyUsage = []string{gatewayName}, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+	leaf := timeless(pkix.Name{CommonName: name})
+	leaf.DNSNames, leaf.ExtKeyUsage = []string{name}, usages
 	der, err := x509.CreateCertificate(rand.Reader, leaf, k.ca, &key.PublicKey, k.caKey)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -62,10 +63,14 @@ func (s *server) serveClusters(w http.ResponseWriter, r *http.Request, call requ
 		if !s.permits(w, r, call, permission{verb: "get", purpose: "seeing a cluster"}) {
 			return
 		}
-		if cluster, held := s.reaches(w, r, call); held.granted && wantsTable {
-			writeJSON(w, tableOf(s.view(call.namespace, cluster)))
-		} else if held.granted {
-			writeJSON(w, s.view(call.namespace, cluster))
+		cluster, held := s.reaches(w, r, call)
+		if !held.granted {
+			return
+		}
+		if view := s.withTunnels(r.Context(), viewOf(call.namespace, cluster))[0]; wantsTable {
+			writeJSON(w, tableOf(view))
+		} else {
+			writeJSON(w, view)
 		}
 		return
 	}
@@ -117,20 +122,31 @@ func (s *server) list(ctx context.Context, namespace string, byLabel labels.Sele
 				return nil, err
 			}
 			if held.granted && byField.Matches(fields.Set{metav1.ObjectNameField: cluster.Name, "metadata.namespace": namespace}) {
-				views = append(views, s.view(namespace, cluster))
+				views = append(views, viewOf(namespace, cluster))
 			}
 		}
 	}
-	return views, nil
+	return s.withTunnels(ctx, views...), nil
 }
 
-func (s *server) view(namespace string, cluster *v1alpha1.SpokeCluster) clusterView {
-	view := clusterView{
+func viewOf(namespace string, cluster *v1alpha1.SpokeCluster) clusterView {
+	return clusterView{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiVersion, Kind: "Cluster"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cluster.Name, Labels: cluster.Labels, CreationTimestamp: cluster.CreationTimestamp},
 	}
-	view.Status.Tunnel, view.Status.Connected = s.Tunnels.Access(cluster.Name)
-	return view
+}
+
+// withTunnels asks about all the clusters at once, as other replicas may have to answer.
+func (s *server) withTunnels(ctx context.Context, views ...clusterView) []clusterView {
+	names := sets.New[string]()
+	for i := range views {
+		names.Insert(views[i].Name)
+	}
+	access := s.Tunnels.Access(ctx, names.UnsortedList()...)
+	for i := range views {
+		views[i].Status.Tunnel, views[i].Status.Connected = access[views[i].Name]
+	}
+	return views
 }
 
 func tableOf(views ...clusterView) metav1.Table {

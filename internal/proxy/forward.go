@@ -40,7 +40,7 @@ func (s *server) forward(w http.ResponseWriter, r *http.Request, call request, p
 	if !held.granted {
 		return
 	}
-	if access, _ := s.Tunnels.Access(call.cluster); access == tunnel.Off {
+	if s.Tunnels.Access(ctx, call.cluster)[call.cluster] == tunnel.Off {
 		tunnel.Refuse(w, r, http.StatusForbidden, "the agent of cluster %s runs with --tunnel=off", call.cluster)
 		return
 	}

@@ -27,7 +27,8 @@ import (
 
 // Tunnels reach the clusters.
 type Tunnels interface {
-	Access(cluster string) (_ tunnel.Access, connected bool)
+	// Access leaves out the clusters that are not connected.
+	Access(ctx context.Context, clusters ...string) map[string]tunnel.Access
 	Dial(ctx context.Context, cluster string, call *wire.TunnelCall) (net.Conn, error)
 }
 
@@ -36,6 +37,8 @@ type Options struct {
 	// Address is the host:port to listen on. If empty, nothing is served.
 	Address string
 	Tunnels Tunnels
+	// Certificate gives the present serving certificate, and in PEM its CA.
+	Certificate func() (_ *tls.Certificate, ca []byte)
 }
 
 type server struct {
@@ -44,12 +47,13 @@ type server struct {
 	dynamic dynamic.Interface
 	reviews authorizationclient.SubjectAccessReviewInterface
 	log     logr.Logger
+	elected <-chan struct{}
 
 	frontProxy frontProxy
 	streams    streams
 }
 
-// Setup adds the aggregated API to a manager. Like the gateway, it runs on the leader.
+// Setup adds the aggregated API to a manager. Like the gateway, it runs on every replica.
 func Setup(mgr ctrl.Manager, options Options) error {
 	if options.Address == "" {
 		return nil
@@ -61,28 +65,31 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	}
 	return mgr.Add(&server{
 		Options: options, cache: mgr.GetCache(), dynamic: objects, reviews: authorization.SubjectAccessReviews(),
-		log: mgr.GetLogger().WithName("proxy"),
+		log: mgr.GetLogger().WithName("proxy"), elected: mgr.Elected(),
 	})
 }
 
 // quiet drops net/http's notes on clients that went away.
 var quiet = log.New(io.Discard, "", 0)
 
+// NeedLeaderElection implements manager.LeaderElectionRunnable.
+func (*server) NeedLeaderElection() bool { return false }
+
 // Start serves until ctx ends.
 func (s *server) Start(ctx context.Context) error {
-	certificate, err := servingCertificate()
-	if err != nil {
-		return fmt.Errorf("making the aggregated API's certificate: %w", err)
-	}
 	// Offering no HTTP/2 gives each request its own connection, so none waits for a stalled one.
 	listener, err := tls.Listen("tcp", s.Address, &tls.Config{
-		MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{certificate}, ClientAuth: tls.RequireAnyClientCert,
+		MinVersion: tls.VersionTLS12, ClientAuth: tls.RequireAnyClientCert,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			certificate, _ := s.Certificate()
+			return certificate, nil
+		},
 	})
 	if err != nil {
 		return fmt.Errorf("the aggregated API cannot listen: %w", err)
 	}
-	// The API server checks the API as soon as the certificate is published, so it must be known by then.
-	s.followFrontProxy(ctx, func() { go s.publish(ctx, certificate.Certificate[0]) })
+	// The API server checks the API as soon as the APIService changes, so it must be known by then.
+	s.followFrontProxy(ctx, func() { go s.announce(ctx); go s.publish(ctx) })
 
 	httpServer := &http.Server{
 		Handler:           s,

@@ -3,7 +3,11 @@
 // and the spoke's is package endpoint.
 package tunnel
 
-import "errors"
+import (
+	"errors"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
 
 // The aggregated API.
 const (
@@ -11,6 +15,8 @@ const (
 	Version    = "v1alpha1"
 	APIService = Version + "." + Group
 	APIPath    = "/apis/" + Group + "/" + Version
+	// ServiceName is the name that the API server expects in its certificate: that of the APIService's Service.
+	ServiceName = "pennant-proxy." + v1alpha1.HubNamespace + ".svc"
 )
 
 // CallHeader names, on a Carry stream, the call that it answers.

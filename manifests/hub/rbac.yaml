@@ -76,13 +76,10 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [delete]
+# The leader's Lease, and one for each replica, whose names are not known in advance.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [create]
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  resourceNames: [pennant-hub]
-  verbs: [get, update]
+  verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

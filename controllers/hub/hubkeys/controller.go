@@ -25,7 +25,7 @@ import (
 // rereadAfter is the safety net for a Secret that changed unannounced.
 const rereadAfter = time.Minute
 
-// Setup has the manager reload the ring and re-sign Bundles.
+// Setup has the manager reload the ring on every replica, and re-sign Bundles on the leader.
 func Setup(mgr ctrl.Manager, ring *Ring) error {
 	rotated := make(chan event.GenericEvent, 1)
 	ring.OnRotation(func() {
@@ -42,7 +42,7 @@ func Setup(mgr ctrl.Manager, ring *Ring) error {
 			For(&corev1.Namespace{}, builder.WithPredicates(predicate.NewPredicateFuncs(func(namespace client.Object) bool {
 				return namespace.GetName() == v1alpha1.HubNamespace
 			}))).
-			WithOptions(controller.Options{RateLimiter: backoff(time.Second, rereadAfter)}).
+			WithOptions(controller.Options{RateLimiter: backoff(time.Second, rereadAfter), NeedLeaderElection: new(false)}).
 			Complete(reconcile.Func(ring.refresh)),
 		ctrl.NewControllerManagedBy(mgr).Named("resign").
 			For(&v1alpha1.Bundle{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -64,6 +64,14 @@ func (r *Ring) refresh(ctx context.Context, _ ctrl.Request) (ctrl.Result, error)
 		}
 	}
 	return ctrl.Result{RequeueAfter: rereadAfter}, nil
+}
+
+// CatchUp reads the keys now, for a replica that has met a signature that it does not know.
+func (r *Ring) CatchUp(ctx context.Context) (err error) {
+	if r.catchUps.Allow() {
+		_, err = r.refresh(ctx, ctrl.Request{})
+	}
+	return err
 }
 
 // resigner changes a Bundle's signature and nothing else. As the statement and its

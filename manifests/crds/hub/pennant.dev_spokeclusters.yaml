@@ -40,6 +40,10 @@ spec:
       name: Agent
       priority: 1
       type: string
+    - jsonPath: .status.replica
+      name: Replica
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -194,6 +198,28 @@ spec:
                 required:
                 - nodes
                 type: object
+              refusingReplica:
+                description: |-
+                  RefusingReplica is the hub replica that set the condition JoinRefused, and
+                  will remove it.
+                maxLength: 253
+                type: string
+              replica:
+                description: |-
+                  Replica is the hub replica that holds the agent's connection, or last did.
+                  It writes this cluster's statuses. If there is none, the leader does.
+                maxLength: 253
+                type: string
+              truncatedProjections:
+                description: |-
+                  TruncatedProjections are the Projections, as namespace/name, that match more
+                  than their maxObjects on this cluster.
+                items:
+                  maxLength: 317
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         type: object
         x-kubernetes-validations:

@@ -84,6 +84,8 @@ spec:
         required:
         - spec
         type: object
+    selectableFields:
+    - jsonPath: .spec.clusterUID
     served: true
     storage: true
     subresources: {}

@@ -1,0 +1,43 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+// undoIfTwin takes a join back if another replica gave the same cluster another name
+// meanwhile. Each writes before it reads, so at least one of the two sees the other.
+// replaced is nil if the name was new.
+func (g *gateway) undoIfTwin(ctx context.Context, pinned, replaced *v1alpha1.SpokeIdentity) error {
+	if g.Replicas.Alone() {
+		return nil
+	}
+	var same v1alpha1.SpokeIdentityList
+	if err := g.live.List(ctx, &same, client.MatchingFields{"spec.clusterUID": pinned.Spec.ClusterUID}); err != nil {
+		return g.unavailable(err)
+	}
+	twin := slices.IndexFunc(same.Items, func(other v1alpha1.SpokeIdentity) bool { return other.Name != pinned.Name })
+	if twin < 0 {
+		return nil
+	}
+	var err error
+	if replaced == nil {
+		err = g.client.Delete(ctx, pinned, client.Preconditions{ResourceVersion: &pinned.ResourceVersion})
+	} else {
+		pinned.Annotations, pinned.Spec = replaced.DeepCopy().Annotations, *replaced.Spec.DeepCopy()
+		err = g.client.Update(ctx, pinned)
+	}
+	if err != nil {
+		return g.unavailable(err)
+	}
+	return alreadyJoined(same.Items[twin].Name)
+}
+
+func alreadyJoined(as string) error {
+	return refuse(codes.AlreadyExists, v1alpha1.ReasonAlreadyJoined, "this cluster has already joined as %s: run pennant leave %[1]s first", as)
+}

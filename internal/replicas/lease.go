@@ -1,0 +1,144 @@
+package replicas
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	coordinationapply "k8s.io/client-go/applyconfigurations/coordination/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+const (
+	// Label is on every replica's Lease.
+	Label                 = "pennant.dev/replica"
+	annotationPeerAddress = "pennant.dev/peer-address"
+
+	renewalsPerLease = 6
+	requestTimeout   = 10 * time.Second
+	releaseTimeout   = 2 * time.Second
+)
+
+// leaseName is a hash, as a host's name need not be a valid object's.
+func leaseName(replica string) string {
+	return fmt.Sprintf("pennant-replica-%.8x", sha256.Sum256([]byte(replica)))
+}
+
+// NeedLeaderElection has the manager run the Set on every replica.
+func (*Set) NeedLeaderElection() bool { return false }
+
+// Start renews this replica's Lease until ctx ends, and then deletes it.
+func (s *Set) Start(ctx context.Context) error {
+	if err := s.renew(ctx); err != nil {
+		return fmt.Errorf("writing this replica's Lease: %w", err)
+	}
+	var watching sync.WaitGroup
+	watching.Go(func() { s.follow(ctx) })
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if err := s.renew(ctx); err != nil && ctx.Err() == nil {
+			s.options.Log.Error(err, "cannot renew this replica's Lease")
+		}
+	}, s.options.Lease/renewalsPerLease)
+	watching.Wait()
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	if err := s.leases.Delete(ctx, leaseName(s.Name()), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		s.options.Log.Error(err, "cannot release this replica's Lease; the leader will")
+	}
+	return nil
+}
+
+// renew also brings back a Lease that the leader took for a dead replica's.
+func (s *Set) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	lease := coordinationapply.Lease(leaseName(s.Name()), v1alpha1.HubNamespace).
+		WithLabels(map[string]string{Label: "true"}).
+		WithAnnotations(map[string]string{annotationPeerAddress: s.options.PeerAddress}).
+		WithSpec(coordinationapply.LeaseSpec().WithHolderIdentity(s.Name()).WithRenewTime(metav1.NowMicro()).
+			WithLeaseDurationSeconds(int32(math.Ceil(s.options.Lease.Seconds()))))
+	_, err := s.leases.Apply(ctx, lease, metav1.ApplyOptions{FieldManager: "pennant-hub", Force: true})
+	return err
+}
+
+func (s *Set) follow(ctx context.Context) {
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.LabelSelector = Label
+				return s.leases.List(ctx, options)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.LabelSelector = Label
+				return s.leases.Watch(ctx, options)
+			},
+		},
+		ObjectType: &coordinationv1.Lease{},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(lease any) { s.observe(ctx, memberOf(lease)) },
+			UpdateFunc: func(_, lease any) { s.observe(ctx, memberOf(lease)) },
+			DeleteFunc: func(lease any) { s.roster.released(memberOf(lease).name, time.Now()) },
+		},
+	})
+	go func() {
+		if wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) { return informer.HasSynced(), nil }) == nil {
+			close(s.joined)
+		}
+	}()
+	informer.RunWithContext(ctx)
+}
+
+func memberOf(object any) member {
+	if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = missed.Obj
+	}
+	lease := object.(*coordinationv1.Lease)
+	return member{
+		name: ptr.Deref(lease.Spec.HolderIdentity, ""), address: lease.Annotations[annotationPeerAddress], version: lease.ResourceVersion,
+		patience: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second, seen: time.Now(),
+	}
+}
+
+// observe uses this replica's own renewals as the clock by which others expire.
+func (s *Set) observe(ctx context.Context, seen member) {
+	if seen.name != s.Name() {
+		s.roster.renewed(seen)
+		return
+	}
+	expired, changed := s.roster.echo(seen.seen)
+	for _, m := range expired {
+		if m.released || s.Leads() && s.bury(ctx, m) {
+			s.roster.drop(m)
+			changed = true
+		}
+	}
+	if changed {
+		s.onGone()
+	}
+}
+
+// bury deletes a dead replica's Lease, unless it has been renewed after all.
+func (s *Set) bury(ctx context.Context, dead member) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err := s.leases.Delete(ctx, leaseName(dead.name), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &dead.version}})
+	if err != nil && !apierrors.IsNotFound(err) {
+		s.options.Log.Error(err, "cannot delete a silent replica's Lease", "replica", dead.name)
+		return false
+	}
+	s.options.Log.Info("a replica has stopped renewing its Lease", "replica", dead.name)
+	return true
+}
