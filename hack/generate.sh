@@ -9,13 +9,17 @@ controller-gen object crd paths=./api/... output:crd:dir="$work/hub"
 # Flux's descriptions are about Flux's controller, so they are left out.
 controller-gen crd:maxDescLen=0 paths=github.com/fluxcd/source-controller/api/v1 output:crd:dir="$work/flux"
 
-rm -f manifests/crds/*/*.yaml
-mv "$work/hub/pennant.dev_appliedbundles.yaml" manifests/crds/spoke/
-mv "$work"/hub/*.yaml manifests/crds/hub/
+# Not "crds": Helm never upgrades what a folder of that name holds.
+rm -f manifests/*/definitions/*
+mv "$work/hub/pennant.dev_appliedbundles.yaml" manifests/agent/definitions/
+mv "$work"/hub/*.yaml manifests/hub/definitions/
+for dir in manifests/*/definitions; do
+	(cd "$dir" && echo resources: && printf -- '- %s\n' *.yaml | LC_ALL=C sort) >"$dir/Kustomization"
+done
 # The annotation tells the hub that this copy does not mean that Flux is installed.
 crd=source.toolkit.fluxcd.io_gitrepositories.yaml
 awk '{ print } /^    kustomize.toolkit.fluxcd.io.substitute:/ { print "    pennant.dev/stands-in-for-flux: \"true\"" }' \
-	"$work/flux/$crd" >"manifests/crds/flux/$crd"
+	"$work/flux/$crd" >"manifests/hub/flux/$crd"
 
 rm -f schemas/*.json
 go run ./hack/schemas

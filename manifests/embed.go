@@ -6,23 +6,23 @@ import (
 	"io/fs"
 )
 
-//go:embed crds hub agent
+//go:embed all:hub all:agent
 var files embed.FS
 
-// Hub is the kustomize base of the hub. It only lists resources, so it can be read without kustomize.
+// Hub is both the kustomize base and the Helm chart of the hub, so that they share their CRDs and RBAC.
 func Hub() fs.FS { return folder("hub") }
 
-// Agent is the kustomize base of an agent. It too only lists resources.
+// Agent is the same for an agent.
 func Agent() fs.FS { return folder("agent") }
 
 // HubCRDs holds the CRDs of the hub's pennant.dev kinds, one per file.
-func HubCRDs() fs.FS { return folder("crds/hub") }
+func HubCRDs() fs.FS { return folder("hub/definitions") }
 
 // SpokeCRDs holds the CRDs that an agent needs on its cluster.
-func SpokeCRDs() fs.FS { return folder("crds/spoke") }
+func SpokeCRDs() fs.FS { return folder("agent/definitions") }
 
 // FluxCRDs holds Flux's GitRepository CRD, for a hub that does not run Flux.
-func FluxCRDs() fs.FS { return folder("crds/flux") }
+func FluxCRDs() fs.FS { return folder("hub/flux") }
 
 func folder(name string) fs.FS {
 	sub, err := fs.Sub(files, name)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,19 +19,21 @@ func newInstallCommand() *cobra.Command {
 		Short: "Set up or upgrade the hub",
 		Long: `Set up or upgrade the hub: its CRDs, namespaces, RBAC, keys and Deployment.
 
-A second run keeps the keys, and the image, address and repository unless you name new ones.`,
-		Example: "  pennant install --repo https://git.example.com/fleet.git --gateway-address hub.example.com:443 --image IMAGE",
-		Args:    cobra.NoArgs,
+A second run upgrades in place. It keeps the keys, and each option that it is not given again;
+an empty value, as in --proxy="", clears one.`,
+		Example: `  pennant install --repo https://git.example.com/fleet.git --gateway-address hub.example.com:443
+  pennant install --replicas 3 --store oci://registry.example.com/pennant/layers --store-config-file config.json
+  pennant install -f hub.yaml --dry-run`,
+		Args: cobra.NoArgs,
 	}
 	hub := addHubFlags(cmd, 2*time.Minute)
-	cmd.Flags().StringVar(&options.Repo, "repo", "", "the `URL` of the fleet's git repository")
-	cmd.Flags().StringVar(&options.Branch, "branch", "", "the branch to follow (default: the repository's)")
-	cmd.Flags().StringVar(&options.GatewayAddress, "gateway-address", "", "the `HOST:PORT` at which agents reach the Service pennant-gateway")
-	cmd.Flags().StringVar(&options.Image, "image", "", "the image of pennant-hub; none is published yet")
-	aggregatedAPI := cmd.Flags().Bool("aggregated-api", true, "register the tunnel's APIService; false removes it, and later runs keep the choice")
+	complete := addHubOptionFlags(cmd, &options)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the manifests, without Secrets, and change nothing")
 	restore := addRestoreFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := complete(); err != nil {
+			return err
+		}
 		config, err := hub.restConfig()
 		if err != nil {
 			return err
@@ -41,17 +44,19 @@ A second run keeps the keys, and the image, address and repository unless you na
 		ctx, cancel := hub.withTimeout(cmd.Context())
 		defer cancel()
 		options.Progress = cmd.ErrOrStderr()
-		if cmd.Flags().Changed("aggregated-api") {
-			options.AggregatedAPI = aggregatedAPI
-		}
 		if dryRun {
 			options.DryRun = cmd.OutOrStdout()
 		}
-		if err := restore.install(ctx, config, options); err != nil || dryRun {
+		err = restore.install(ctx, config, options)
+		if errors.Is(err, install.ErrForeign) && restore.opened != nil {
+			fmt.Fprintln(cmd.OutOrStdout(), "The backup is restored. The hub's Deployment is left to Helm or kustomize, without any option given here; start it again if you stopped it.")
+			return nil
+		}
+		if err != nil || dryRun {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Installed the hub on %s. Next:\n  kubectl -n %s rollout status deployment/pennant-hub\n"+
-			"  pennant join NAME --spoke-kubeconfig FILE --image IMAGE\n", config.Host, v1alpha1.HubNamespace)
+			"  pennant join NAME --spoke-kubeconfig FILE\n", config.Host, v1alpha1.HubNamespace)
 		return nil
 	}
 	return cmd

@@ -25,11 +25,12 @@ func newJoinCommand() *cobra.Command {
 With --spoke-kubeconfig it installs the agents. A lone NAME is that file's current context; of several,
 each is the context of the same name. Without, it prints the agents' manifests, tokens included.
 
-One cluster's failure stops no other, and the command can be run again.`,
-		Example: `  pennant join edge-1 --image IMAGE --spoke-kubeconfig edge-1.kubeconfig
-  pennant join edge-1 --image IMAGE | kubectl --context edge-1 apply --server-side -f -
-  pennant join --from-repo . --image IMAGE --spoke-kubeconfig all.kubeconfig
-  pennant join --from-file stores.txt --image IMAGE --out manifests --token-ttl 72h`,
+One cluster's failure stops no other. A second run upgrades the agents; with --spoke-kubeconfig, it keeps
+the options that it is not given again.`,
+		Example: `  pennant join edge-1 --spoke-kubeconfig edge-1.kubeconfig
+  pennant join edge-1 | kubectl --context edge-1 apply --server-side -f -
+  pennant join --from-repo . --spoke-kubeconfig all.kubeconfig
+  pennant join --from-file stores.txt --out manifests --token-ttl 72h`,
 	}
 	hub := addHubFlags(cmd, 5*time.Minute)
 	kubeconfigPath := cmd.Flags().String("spoke-kubeconfig", "", "install the agents through this kubeconfig `FILE`")
@@ -39,7 +40,8 @@ One cluster's failure stops no other, and the command can be run again.`,
 	cmd.Flags().StringVar(&names.repo, "from-repo", "", "join every SpokeCluster of the fleet repository at `DIR`")
 	cmd.Flags().StringVar(&names.fleetPath, "path", v1alpha1.DefaultFleetPath, "with --from-repo, the Fleet's folder")
 	cmd.Flags().BoolVar(&options.Replace, "replace", false, "take the name over from another cluster or key, or the cluster from another hub")
-	cmd.Flags().StringVar(&options.Image, "image", "", "the image of pennant-agent; none is published yet")
+	cmd.Flags().BoolVar(&options.TokenOnly, "token-only", false, "issue only the token, for an agent that Helm or kustomize installs")
+	complete := addWorkloadFlags(cmd, &options, &options.Workload)
 	cmd.Flags().DurationVar(&options.TokenTTL, "token-ttl", identity.DefaultTokenTTL, "how long a token may wait to be used")
 	parallel := cmd.Flags().Int("parallel", 16, "how many clusters to work on at once")
 	wait := cmd.Flags().Bool("wait", true, "with --spoke-kubeconfig, wait until the clusters are Connected")
@@ -54,6 +56,9 @@ One cluster's failure stops no other, and the command can be run again.`,
 			return exitError{code: 2, err: errors.New("--parallel and --token-ttl must be above zero")}
 		case len(targets) > 1 && !installs && *out == "":
 			return exitError{code: 2, err: fmt.Errorf("to join %d clusters, pass --spoke-kubeconfig or --out", len(targets))}
+		}
+		if err := complete(); err != nil {
+			return err
 		}
 		var kubeconfig spokeKubeconfig
 		if installs {

@@ -6,20 +6,18 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
-	"time"
 
-	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/identity"
 	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/internal/text"
+	"pennant.dev/pennant/internal/tunnel"
 	"pennant.dev/pennant/manifests"
 )
 
@@ -29,10 +27,6 @@ const (
 	// WebhookSecret holds, under WebhookSecretKey, the key of that GitRepository's push webhook.
 	WebhookSecret    = FleetName + "-webhook"
 	WebhookSecretKey = "token"
-
-	// settingsConfigMap is where install leaves the gateway's address for join.
-	settingsConfigMap = "pennant-settings"
-	gatewayAddressKey = "gatewayAddress"
 )
 
 // Hub installs or upgrades the hub.
@@ -79,7 +73,10 @@ func Hub(ctx context.Context, config *rest.Config, options HubOptions) error {
 	if err := hub.Create(ctx, selection.DefaultSet()); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("create ClusterSet %s: %w", v1alpha1.AllClusters, err)
 	}
-	return hub.apply(ctx, dependents...)
+	if err := hub.apply(ctx, dependents...); err != nil {
+		return err
+	}
+	return removeUnwanted(ctx, hub, foundation)
 }
 
 // missingSecrets generates the Secrets that the hub lacks. Those that it has are never replaced.
@@ -125,53 +122,60 @@ func refuseIfClustersJoined(ctx context.Context, hub cluster) error {
 
 // hubManifests returns what must exist before the Secrets, and what needs them or the CRDs.
 func hubManifests(ctx context.Context, hub cluster, options HubOptions) (foundation, dependents []*unstructured.Unstructured, err error) {
-	crds, err := readManifests(manifests.HubCRDs())
+	earlier, err := readInstallation(ctx, &hub, v1alpha1.HubNamespace, hubProgram)
 	if err != nil {
 		return nil, nil, err
 	}
-	flux, err := gitRepositoryCRD(ctx, hub, options.Progress)
+	if earlier.foreign() {
+		return nil, nil, earlier.refuseChange()
+	}
+	choices, err := options.choices(earlier)
 	if err != nil {
 		return nil, nil, err
 	}
-	base, err := readBase(manifests.Hub())
+	values := choices
+	values.Image = earlier.image(options.Workload, choices.Workload, options.Progress)
+	values.GitRepositoryCRD = new(false) // The chart cannot look for Flux from here.
+	chart, err := render(ctx, manifests.Hub(), values)
 	if err != nil {
 		return nil, nil, err
 	}
-	if base.supporting, err = chooseAggregatedAPI(ctx, hub, options, base.supporting); err != nil {
-		return nil, nil, err
+	var flux []*unstructured.Unstructured
+	if ptr.Deref(choices.GitRepositoryCRD, true) {
+		if flux, err = gitRepositoryCRD(ctx, hub, options.Progress); err != nil {
+			return nil, nil, err
+		}
 	}
-	workload, err := base.workload(ctx, &hub, options.Workload, options.Progress)
+	supporting, err := earlier.record(chart.supporting, choices)
 	if err != nil {
 		return nil, nil, err
 	}
-	settings, err := toManifests(options.objects()...)
-	return slices.Concat(crds, flux, base.supporting), slices.Concat(workload, settings), err
+	source, err := options.FleetSource().update(ctx, hub)
+	if err != nil {
+		return nil, nil, err
+	}
+	credentials, err := options.credentials(ctx, &hub, v1alpha1.HubNamespace, choices.secretsNamed(), options.DryRun != nil, options.Progress)
+	return slices.Concat(flux, supporting, credentials), slices.Concat(options.workload(chart, options.Progress), source), err
 }
 
-func (o HubOptions) objects() []runtime.Object {
-	var objects []runtime.Object
-	if o.GatewayAddress != "" {
-		objects = append(objects, &corev1.ConfigMap{
-			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.HubNamespace, Name: settingsConfigMap},
-			Data:       map[string]string{gatewayAddressKey: o.GatewayAddress},
-		})
+// removeUnwanted deletes what an earlier install made for an option that is now off.
+func removeUnwanted(ctx context.Context, hub cluster, wanted []*unstructured.Unstructured) error {
+	for _, object := range optionalObjects() {
+		if slices.ContainsFunc(wanted, func(other *unstructured.Unstructured) bool {
+			return other.GetKind() == object.GetKind() && other.GetName() == object.GetName()
+		}) {
+			continue
+		}
+		if err := hub.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("remove %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
 	}
-	if o.Repo == "" {
-		return objects
+	return nil
+}
+
+func optionalObjects() []*unstructured.Unstructured {
+	return []*unstructured.Unstructured{
+		reference("apiregistration.k8s.io/v1", "APIService", "", tunnel.APIService),
+		reference("v1", "ConfigMap", v1alpha1.HubNamespace, "pennant-ca"),
 	}
-	name := metav1.ObjectMeta{Namespace: v1alpha1.FleetNamespace, Name: FleetName}
-	repository := &sourcev1.GitRepository{
-		TypeMeta:   metav1.TypeMeta{APIVersion: sourcev1.GroupVersion.String(), Kind: sourcev1.GitRepositoryKind},
-		ObjectMeta: name,
-		Spec:       sourcev1.GitRepositorySpec{URL: o.Repo, Interval: metav1.Duration{Duration: time.Minute}},
-	}
-	if o.Branch != "" {
-		repository.Spec.Reference = &sourcev1.GitRepositoryRef{Branch: o.Branch}
-	}
-	return append(objects, repository, &v1alpha1.Fleet{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Fleet"},
-		ObjectMeta: name,
-		Spec:       v1alpha1.FleetSpec{SourceRef: v1alpha1.SourceReference{Kind: sourcev1.GitRepositoryKind, Name: FleetName}},
-	})
 }

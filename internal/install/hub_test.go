@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"io/fs"
 	"log"
 	"reflect"
 	"strings"
@@ -22,7 +21,6 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/identity"
 	"pennant.dev/pennant/internal/testcluster"
-	"pennant.dev/pennant/manifests"
 )
 
 // One API server is both the hub and the spoke, as a hub that manages itself is.
@@ -155,6 +153,7 @@ func TestHubHasOnlyTheAccessItNeeds(t *testing.T) {
 		{"create", "pennant.dev", "bundles", "fleet", true},
 		{"get", "", "secrets", "fleet", true},
 		{"delete", "", "secrets", "pennant-system", true},
+		{"create", "", "secrets", "fleet", false},
 		{"list", "", "secrets", "pennant-system", false},
 		{"update", "", "secrets", "pennant-system", false},
 		{"delete", "", "secrets", "fleet", false},
@@ -174,11 +173,11 @@ func TestHubHasOnlyTheAccessItNeeds(t *testing.T) {
 
 func TestPodsPassRestrictedPodSecurity(t *testing.T) {
 	installHub(t)
+	installWithEveryOption(t)
 	must(t, join(t, "secure", false))
-	for _, folder := range []fs.FS{manifests.Hub(), manifests.Agent()} {
-		base, err := readBase(folder)
-		must(t, err)
-		pod := &corev1.Pod{ObjectMeta: base.deployment.ObjectMeta, Spec: base.deployment.Spec.Template.Spec}
+	for namespace, name := range map[string]string{v1alpha1.HubNamespace: hubProgram, v1alpha1.AgentNamespace: agentProgram} {
+		deployment := get[appsv1.Deployment](t, namespace, name)
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: deployment.Spec.Template.Spec}
 		must(t, api.Create(t.Context(), pod.DeepCopy(), client.DryRunAll))
 		pod.Spec.SecurityContext = nil
 		wantError(t, api.Create(t.Context(), pod, client.DryRunAll), "restricted")
@@ -187,13 +186,22 @@ func TestPodsPassRestrictedPodSecurity(t *testing.T) {
 
 func TestBadOptionsAreRefusedWithoutQuotingCredentials(t *testing.T) {
 	for want, options := range map[string]HubOptions{
-		"needs --repo":   {Branch: "main"},
-		"ssh://git@host": {Repo: "git@example.com:org/repo"},
-		"secretRef":      {Repo: "https://me:hunter2@example.com/repo"},
-		"credentials":    {Repo: "https://hunter2@example.com/repo"},
-		`"https://hub"`:  {GatewayAddress: "https://hub"},
-		`":443"`:         {GatewayAddress: ":443"},
-		`"hub:70000"`:    {GatewayAddress: "hub:70000"},
+		"--proxy-file":        {Workload: Workload{Proxy: new("http://me:hunter2@proxy.example.com")}},
+		"socks5://":           {Workload: Workload{Proxy: new("proxy.example.com:3128")}},
+		"without a tag,":      {Workload: Workload{ImageMirror: new("mirror.example.com/pennant:v1")}},
+		"name of an image":    {Workload: Workload{Image: "https://example.com/hub"}},
+		"oci://HOST":          {Store: new("oci://me:hunter2@example.com/layers")},
+		"REPOSITORY":          {Store: new("/var/lib/layers")},
+		"from 1":              {Replicas: new(0)},
+		"NodePort":            {GatewayServiceType: new("Ingress")},
+		"private key":         {PrivateCA: new("-----BEGIN PRIVATE KEY-----\nhunter2")},
+		"no PEM":              {PrivateCA: new("hunter2")},
+		"ssh://git@host":      {Repo: "git@example.com:org/repo"},
+		"--git-password-file": {Repo: "https://me:hunter2@example.com/repo"},
+		"credentials":         {Repo: "https://hunter2@example.com/repo"},
+		`"https://hub"`:       {GatewayAddress: "https://hub"},
+		`":443"`:              {GatewayAddress: ":443"},
+		`"hub:70000"`:         {GatewayAddress: "hub:70000"},
 	} {
 		err := options.validate()
 		wantError(t, err, want)

@@ -15,24 +15,8 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/identity"
-	"pennant.dev/pennant/internal/tunnel"
 	"pennant.dev/pennant/manifests"
 )
-
-// JoinOptions says which cluster joins, and how.
-type JoinOptions struct {
-	Workload
-	// Name is the SpokeCluster's.
-	Name string
-	// Replace takes the name over from another cluster or key, or the cluster over from another hub.
-	Replace bool
-	// TokenTTL is how long the token may wait to be used; by default, identity.DefaultTokenTTL.
-	TokenTTL time.Duration
-	// Tunnel is the agent's --tunnel. If empty, an agent that Join can see keeps its own.
-	Tunnel tunnel.Access
-	// Progress receives notes for the user.
-	Progress io.Writer
-}
 
 // joining is one cluster's join.
 type joining struct {
@@ -126,7 +110,7 @@ func (r *Registry) begin(options JoinOptions) (*joining, error) {
 	options.TokenTTL = cmp.Or(options.TokenTTL, identity.DefaultTokenTTL)
 	j := &joining{JoinOptions: options, Registry: r}
 	j.token, j.invitation = r.keys.Invite(j.Name, r.gateway, time.Now().Add(j.TokenTTL), j.Replace)
-	return j, ValidateClusterName(j.Name)
+	return j, cmp.Or(ValidateClusterName(j.Name), options.validate())
 }
 
 // register writes the hub's side. An existing SpokeCluster is left as it is: git's labels win.
@@ -145,15 +129,8 @@ func (j *joining) register(ctx context.Context, invite bool) error {
 	return j.hub.apply(ctx, record...)
 }
 
+// agentManifests returns what to apply to a spoke, which is nil if it cannot be read.
 func (j *joining) agentManifests(ctx context.Context, spoke *cluster, withToken bool) ([]*unstructured.Unstructured, error) {
-	crds, err := readManifests(manifests.SpokeCRDs())
-	if err != nil {
-		return nil, err
-	}
-	base, err := readBase(manifests.Agent())
-	if err != nil {
-		return nil, err
-	}
 	var token []*unstructured.Unstructured
 	if withToken {
 		encoded, err := j.token.Encode()
@@ -165,9 +142,32 @@ func (j *joining) agentManifests(ctx context.Context, spoke *cluster, withToken 
 			return nil, err
 		}
 	}
-	if err := setTunnel(ctx, spoke, &base.deployment, j.Tunnel); err != nil {
+	earlier, err := readInstallation(ctx, spoke, v1alpha1.AgentNamespace, agentProgram)
+	switch {
+	case err != nil:
+		return nil, err
+	case earlier.foreign() && setsAny(j.JoinOptions):
+		return nil, earlier.refuseChange()
+	case earlier.foreign():
+		fmt.Fprintln(j.Progress, "An agent that Helm or kustomize installed gets only its token.")
+		return token, nil
+	case j.TokenOnly:
+		return token, nil
+	}
+	choices, err := j.choices(earlier)
+	if err != nil {
 		return nil, err
 	}
-	workload, err := base.workload(ctx, spoke, j.Workload, j.Progress)
-	return slices.Concat(crds, base.supporting, token, workload), err
+	values := choices
+	values.Image = earlier.image(j.Workload, choices.Workload, j.Progress)
+	chart, err := render(ctx, manifests.Agent(), values)
+	if err != nil {
+		return nil, err
+	}
+	supporting, err := earlier.record(chart.supporting, choices)
+	if err != nil {
+		return nil, err
+	}
+	credentials, err := j.credentials(ctx, spoke, v1alpha1.AgentNamespace, choices.secretsNamed(), false, j.Progress)
+	return slices.Concat(supporting, credentials, token, j.workload(chart, j.Progress)), err
 }

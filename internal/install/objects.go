@@ -15,11 +15,11 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// readManifests reads what a folder's kustomization lists or, without one, its YAML files.
+// readManifests reads the YAML files of folders, such as those of CRDs.
 func readManifests(folders ...fs.FS) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
+	var all []*unstructured.Unstructured
 	for _, folder := range folders {
-		names, err := manifestFiles(folder)
+		names, err := fs.Glob(folder, "*.yaml")
 		if err != nil {
 			return nil, err
 		}
@@ -28,31 +28,39 @@ func readManifests(folders ...fs.FS) ([]*unstructured.Unstructured, error) {
 			if err != nil {
 				return nil, err
 			}
-			for decoder := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(content)); ; {
-				object := &unstructured.Unstructured{}
-				if err := decoder.Decode(object); errors.Is(err, io.EOF) {
-					break
-				} else if err != nil {
-					return nil, fmt.Errorf("embedded manifest %s: %w", name, err)
-				}
-				objects = append(objects, object)
+			objects, err := parseObjects(content)
+			if err != nil {
+				return nil, fmt.Errorf("embedded manifest %s: %w", name, err)
 			}
+			all = append(all, objects...)
 		}
 	}
-	return objects, nil
+	return all, nil
 }
 
-func manifestFiles(folder fs.FS) ([]string, error) {
-	content, err := fs.ReadFile(folder, "kustomization.yaml")
-	if err != nil {
-		return fs.Glob(folder, "*.yaml")
+func parseObjects(content []byte) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	for decoder := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(content)); ; {
+		var object *unstructured.Unstructured
+		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if object != nil {
+			objects = append(objects, object)
+		}
 	}
-	var kustomization struct {
-		metav1.TypeMeta
-		Resources []string `json:"resources"`
-	}
-	err = yaml.UnmarshalStrict(content, &kustomization)
-	return kustomization.Resources, err
+}
+
+// reference names an object that is to be found or deleted.
+func reference(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetAPIVersion(apiVersion)
+	object.SetKind(kind)
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
 }
 
 // toManifests converts typed objects, leaving out the status that nobody set.

@@ -1,76 +1,82 @@
 package install
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"net"
-	"net/url"
-	"slices"
-	"strconv"
+	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	corev1 "k8s.io/api/core/v1"
+
+	"pennant.dev/pennant/internal/tunnel"
 )
 
-const maxClusterNameLength = 55
+// The JSON names of options are the keys of an options file and, but for those that name a file, the values of the
+// charts, whose values.yaml explain them. An option that is nil or empty keeps the earlier choice; a pointer to ""
+// clears it.
+
+// Workload says how the hub or an agent runs.
+type Workload struct {
+	Image               string  `json:"image,omitempty"`
+	ImageMirror         *string `json:"imageMirror,omitempty"`
+	ImagePullSecret     *string `json:"imagePullSecret,omitempty"`
+	ImagePullConfigFile string  `json:"imagePullConfigFile,omitempty"`
+
+	Proxy       *string `json:"proxy,omitempty"`
+	ProxySecret *string `json:"proxySecret,omitempty"`
+	ProxyFile   string  `json:"proxyFile,omitempty"`
+	NoProxy     *string `json:"noProxy,omitempty"`
+
+	// External leaves the Deployment out, because the caller runs the program itself.
+	External bool `json:"-"`
+
+	// secrets hold what was in the files.
+	secrets []*corev1.Secret
+}
 
 // HubOptions says what Hub installs.
 type HubOptions struct {
 	Workload
-	// Repo, if set, is the URL of the fleet's git repository.
-	Repo string
-	// Branch is followed instead of the repository's default branch.
-	Branch string
-	// GatewayAddress is the host:port at which agents reach the hub. If empty, the recorded one stays.
-	GatewayAddress string
-	// AggregatedAPI says whether the tunnel's APIService is installed or removed. If nil, the last choice stays; at first it is installed.
-	AggregatedAPI *bool
+
+	GatewayAddress     string  `json:"gatewayAddress,omitempty"`
+	GatewayServiceType *string `json:"gatewayServiceType,omitempty"`
+
+	Repo              string  `json:"repo,omitempty"`
+	Branch            string  `json:"branch,omitempty"`
+	GitSecret         *string `json:"gitSecret,omitempty"`
+	GitUsername       string  `json:"gitUsername,omitempty"`
+	GitPasswordFile   string  `json:"gitPasswordFile,omitempty"`
+	GitSSHKeyFile     string  `json:"gitSSHKeyFile,omitempty"`
+	GitKnownHostsFile string  `json:"gitKnownHostsFile,omitempty"`
+
+	Replicas        *int    `json:"replicas,omitempty"`
+	Store           *string `json:"store,omitempty"`
+	StoreSecret     *string `json:"storeSecret,omitempty"`
+	StoreConfigFile string  `json:"storeConfigFile,omitempty"`
+
+	PrivateCA     *string `json:"privateCA,omitempty"`
+	PrivateCAFile string  `json:"privateCAFile,omitempty"`
+
+	AggregatedAPI    *bool `json:"aggregatedAPI,omitempty"`
+	GitRepositoryCRD *bool `json:"gitRepositoryCRD,omitempty"`
+
 	// DryRun, if set, receives the manifests, without Secrets, and nothing is written to the hub.
-	DryRun io.Writer
+	DryRun io.Writer `json:"-"`
 	// Progress receives notes for the user.
-	Progress io.Writer
+	Progress io.Writer `json:"-"`
 }
 
-func (o HubOptions) validate() error {
-	if o.GatewayAddress != "" && !isHostPort(o.GatewayAddress) {
-		return fmt.Errorf("--gateway-address %q is not a HOST:PORT that agents can dial, such as hub.example.com:443", o.GatewayAddress)
-	}
-	if o.Repo == "" {
-		if o.Branch != "" {
-			return errors.New("--branch needs --repo")
-		}
-		return nil
-	}
-	// The URL is not quoted back: it may hold a password.
-	repo, err := url.Parse(o.Repo)
-	if err != nil || repo.Host == "" || !slices.Contains([]string{"https", "http", "ssh"}, repo.Scheme) {
-		return errors.New("--repo must start with https://, http:// or ssh://; write git@host:org/repo as ssh://git@host/org/repo")
-	}
-	if _, hasPassword := repo.User.Password(); hasPassword || (repo.User != nil && repo.Scheme != "ssh") {
-		return errors.New("--repo holds credentials, which anyone who reads the GitRepository would see; " +
-			"leave them out, and name a Secret in the GitRepository's spec.secretRef")
-	}
-	return nil
-}
+// JoinOptions says which cluster joins, and how.
+type JoinOptions struct {
+	Workload
+	Tunnel tunnel.Access `json:"tunnel,omitempty"`
 
-func isHostPort(address string) bool {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return false
-	}
-	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-		return false
-	}
-	if ip := net.ParseIP(host); ip != nil {
-		return !ip.IsUnspecified()
-	}
-	return len(validation.IsDNS1123Subdomain(host)) == 0
-}
-
-// ValidateClusterName refuses a name that a SpokeCluster cannot have.
-func ValidateClusterName(name string) error {
-	if len(name) > maxClusterNameLength || len(validation.IsDNS1123Label(name)) > 0 {
-		return fmt.Errorf("%q cannot name a cluster: use at most %d lower-case letters, digits and inner hyphens", name, maxClusterNameLength)
-	}
-	return nil
+	// Name is the SpokeCluster's.
+	Name string `json:"-"`
+	// Replace takes the name over from another cluster or key, or the cluster over from another hub.
+	Replace bool `json:"-"`
+	// TokenTTL is how long the token may wait to be used; by default, identity.DefaultTokenTTL.
+	TokenTTL time.Duration `json:"-"`
+	// TokenOnly leaves out all but the token, for an agent that Helm or kustomize installs.
+	TokenOnly bool `json:"-"`
+	// Progress receives notes for the user.
+	Progress io.Writer `json:"-"`
 }

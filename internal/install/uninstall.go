@@ -22,7 +22,7 @@ import (
 
 // UninstallOptions says how much Uninstall removes.
 type UninstallOptions struct {
-	// Purge also deletes the CRDs with all their objects, and the hub's namespace with its keys.
+	// Purge also deletes the CRDs with all their objects, the git credentials, and the hub's namespace with its keys.
 	Purge bool
 	// DryRun changes nothing.
 	DryRun bool
@@ -37,7 +37,7 @@ func Uninstall(ctx context.Context, config *rest.Config, options UninstallOption
 	if err != nil {
 		return err
 	}
-	objects, err := readManifests(manifests.Hub())
+	chart, err := render(ctx, manifests.Hub(), HubOptions{})
 	if err != nil {
 		return err
 	}
@@ -46,11 +46,15 @@ func Uninstall(ctx context.Context, config *rest.Config, options UninstallOption
 		return err
 	}
 	ofKinds := func(kinds ...string) []*unstructured.Unstructured {
-		return slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return !slices.Contains(kinds, o.GetKind()) })
+		return slices.DeleteFunc(slices.Clone(chart.supporting), func(o *unstructured.Unstructured) bool { return !slices.Contains(kinds, o.GetKind()) })
 	}
 	// The APIService goes first: without its server, it blocks the deletion of every namespace.
-	program := slices.Concat(ofKinds("APIService"), ofKinds("Deployment"),
-		ofKinds("ClusterRoleBinding", "RoleBinding"), ofKinds("ClusterRole", "Role", "ServiceAccount", "Service"))
+	program := slices.Concat(ofKinds("APIService"), []*unstructured.Unstructured{chart.deployment}, ofKinds("ClusterRoleBinding", "RoleBinding"))
+	for _, object := range slices.Concat(chart.supporting, optionalObjects()) {
+		if !slices.Contains([]string{"APIService", "ClusterRoleBinding", "RoleBinding", "CustomResourceDefinition", "Namespace"}, object.GetKind()) {
+			program = append(program, object)
+		}
+	}
 	if err := hub.remove(ctx, options, program); err != nil {
 		return err
 	}
@@ -67,8 +71,11 @@ func Uninstall(ctx context.Context, config *rest.Config, options UninstallOption
 	// Nothing if it is someone else's, which an error also means.
 	flux, _ := gitRepositoryCRD(ctx, hub, io.Discard)
 	home := slices.DeleteFunc(ofKinds("Namespace"), func(o *unstructured.Unstructured) bool { return o.GetName() != v1alpha1.HubNamespace })
+	credentials := []*unstructured.Unstructured{
+		reference("v1", "Secret", v1alpha1.FleetNamespace, gitSecret), reference("v1", "Secret", v1alpha1.FleetNamespace, WebhookSecret),
+	}
 	// The keys go last: an interrupted purge must not leave identities without them.
-	return hub.remove(ctx, options, slices.Concat(crds, flux, home))
+	return hub.remove(ctx, options, slices.Concat(crds, flux, credentials, home))
 }
 
 // remove deletes objects in order, each once the one before it is gone.

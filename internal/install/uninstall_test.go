@@ -16,6 +16,7 @@ import (
 	"pennant.dev/pennant/internal/identity"
 	"pennant.dev/pennant/internal/testcluster"
 	"pennant.dev/pennant/internal/tunnel"
+	"pennant.dev/pennant/manifests"
 )
 
 func apiService() client.Object {
@@ -65,7 +66,10 @@ func TestUninstallKeepsKeysUnlessPurgedAndLeavesNothingHanging(t *testing.T) {
 	defer own.Stop()
 	hub, err := connect(t.Context(), own.Config)
 	must(t, err)
-	must(t, Hub(t.Context(), own.Config, HubOptions{Progress: io.Discard}))
+	options := everyOption(t)
+	wantError(t, Hub(t.Context(), own.Config, options), "needs --repo")
+	options.Repo = "https://example.com/fleet.git"
+	must(t, Hub(t.Context(), own.Config, options))
 	placement := &v1alpha1.Placement{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.FleetNamespace, Name: "web", Finalizers: []string{"pennant.dev/withdraw"}}}
 	placement.Spec.Clusters.All, placement.Spec.Template.Path = true, "web"
 	must(t, hub.Create(t.Context(), placement))
@@ -76,7 +80,12 @@ func TestUninstallKeepsKeysUnlessPurgedAndLeavesNothingHanging(t *testing.T) {
 	if !strings.HasPrefix(progress.String(), "Deleted APIService") {
 		t.Errorf("the APIService did not go first:\n%s", &progress)
 	}
-	wantPresent(t, hub, false, v1alpha1.HubNamespace, "pennant-hub", &appsv1.Deployment{})
+	chart, err := render(t.Context(), manifests.Hub(), HubOptions{PrivateCA: options.PrivateCA})
+	must(t, err)
+	for _, object := range append(chart.supporting, chart.deployment) {
+		stays := object.GetKind() == "CustomResourceDefinition" || object.GetKind() == "Namespace"
+		wantPresent(t, hub, stays, object.GetNamespace(), object.GetName(), object)
+	}
 	wantPresent(t, hub, true, v1alpha1.HubNamespace, identity.HubKeysSecret, &corev1.Secret{})
 	var kept v1alpha1.Placement
 	if wantPresent(t, hub, true, v1alpha1.FleetNamespace, "web", &kept); len(kept.Finalizers) > 0 {
@@ -88,6 +97,10 @@ func TestUninstallKeepsKeysUnlessPurgedAndLeavesNothingHanging(t *testing.T) {
 	}
 	wantPresent(t, hub, false, "", v1alpha1.HubNamespace, &corev1.Namespace{})
 	wantPresent(t, hub, true, "", v1alpha1.FleetNamespace, &corev1.Namespace{})
+	var secrets corev1.SecretList
+	if must(t, hub.List(t.Context(), &secrets)); len(secrets.Items) > 0 {
+		t.Errorf("Secret %s is left", secrets.Items[0].Name)
+	}
 	var crds apiextensionsv1.CustomResourceDefinitionList
 	if must(t, hub.List(t.Context(), &crds)); len(crds.Items) > 0 {
 		t.Errorf("%s is left", crds.Items[0].Name)

@@ -1,71 +1,73 @@
 package install
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"io"
-	"io/fs"
-	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
+	"github.com/Masterminds/semver/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/version"
 )
 
-// The ServiceAccounts in manifests/.
 const (
-	HubServiceAccount   = "pennant-hub"
-	AgentServiceAccount = "pennant-agent"
+	// The ServiceAccounts in manifests/.
+	HubServiceAccount   = hubProgram
+	AgentServiceAccount = agentProgram
+
+	// These also name the Deployments and the images.
+	hubProgram   = "pennant-hub"
+	agentProgram = "pennant-agent"
+
+	// unpublished ends the name of the image of a build that knows of no repository.
+	unpublished = ":unpublished"
 )
 
-// Workload says how the hub or an agent runs.
-type Workload struct {
-	// Image is the container image. If empty, an existing Deployment keeps the one that it has.
-	Image string
-	// External leaves the Deployment out, because the caller runs the program itself.
-	External bool
+// image returns the image to run, or "" for this release's own.
+func (i installation) image(given, choices Workload, progress io.Writer) string {
+	running := i.container().Image
+	if given.Image != "" || running == "" || strings.HasSuffix(running, unpublished) {
+		return choices.Image
+	}
+	repository := cmp.Or(ptr.Deref(choices.ImageMirror, ""), version.ImageRepository)
+	tag := running[strings.LastIndex(running, ":")+1:]
+	var why string
+	switch {
+	case i.deployment.Labels[v1alpha1.LabelPlacement] != "":
+		why = "a Placement sets it"
+	case choices.Image != "":
+		why = "it was chosen with --image"
+	case repository == "":
+		why = "this build of pennant has no images"
+	case given.ImageMirror == nil && running != repository+"/"+i.program+":"+tag:
+		why = "it is not from " + repository
+	case isLater(tag, version.String()):
+		why = "it is later than this pennant"
+	default:
+		return ""
+	}
+	fmt.Fprintf(progress, "%s keeps the image %s, as %s; --image changes it.\n", i.program, running, why)
+	return running
 }
 
-// base is one of the kustomize bases, with its Deployment apart.
-type base struct {
-	supporting []*unstructured.Unstructured
-	deployment appsv1.Deployment
+func isLater(tag, release string) bool {
+	tagged, tagErr := semver.StrictNewVersion(strings.TrimPrefix(tag, "v"))
+	own, ownErr := semver.StrictNewVersion(strings.TrimPrefix(release, "v"))
+	return tagErr == nil && ownErr == nil && tagged.GreaterThan(own)
 }
 
-func readBase(folder fs.FS) (*base, error) {
-	objects, err := readManifests(folder)
-	if err != nil {
-		return nil, err
+// workload returns the Deployment, if one is wanted.
+func (w Workload) workload(chart rendered, progress io.Writer) []*unstructured.Unstructured {
+	if w.External {
+		return nil
 	}
-	at := slices.IndexFunc(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == "Deployment" })
-	b := &base{}
-	err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(objects[at].Object, &b.deployment, true)
-	b.supporting = slices.Delete(objects, at, at+1)
-	return b, err
-}
-
-// workload returns the Deployment, if one is wanted. target is nil when the cluster cannot be read.
-func (b *base) workload(ctx context.Context, target *cluster, options Workload, progress io.Writer) ([]*unstructured.Unstructured, error) {
-	if options.External {
-		return nil, nil
+	if strings.HasSuffix(chart.image(), unpublished) {
+		fmt.Fprintf(progress, "Warning: this build of pennant has no images, so %s cannot start until --image or --image-mirror names yours; "+
+			"'make images' builds them.\n", chart.deployment.GetName())
 	}
-	container := &b.deployment.Spec.Template.Spec.Containers[0]
-	if options.Image != "" {
-		container.Image = options.Image
-	} else if target != nil {
-		var live appsv1.Deployment
-		if _, err := target.find(ctx, b.deployment.Namespace, b.deployment.Name, &live); err != nil {
-			return nil, fmt.Errorf("read Deployment %s: %w", b.deployment.Name, err)
-		}
-		for _, running := range live.Spec.Template.Spec.Containers {
-			if running.Name == container.Name {
-				container.Image = running.Image
-			}
-		}
-	}
-	if strings.HasSuffix(container.Image, ":unpublished") {
-		fmt.Fprintf(progress, "Warning: no images are published yet, so %s cannot start until --image names one that you built.\n", b.deployment.Name)
-	}
-	return toManifests(&b.deployment)
+	return []*unstructured.Unstructured{chart.deployment}
 }

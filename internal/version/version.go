@@ -1,10 +1,16 @@
 // Package version says which build of Pennant this is.
 package version
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"strings"
+)
 
 // Version is stamped by the Makefile.
 var Version string
+
+// ImageRepository is stamped on a release whose images are published, such as registry.example.com/pennant.
+var ImageRepository string
 
 // String returns the stamped version, the module's version, or "dev".
 func String() string {
@@ -16,3 +22,6 @@ func String() string {
 	}
 	return "dev"
 }
+
+// ImageTag returns the tag of a version's images. A tag cannot hold a plus sign.
+func ImageTag(version string) string { return strings.ReplaceAll(version, "+", "_") }

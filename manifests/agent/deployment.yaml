@@ -25,6 +25,7 @@ spec:
         - --health-listen=:8081
         ports:
         - {name: health, containerPort: 8081, protocol: TCP}
+        terminationMessagePolicy: FallbackToLogsOnError
         livenessProbe:
           httpGet: {path: /healthz, port: health}
           timeoutSeconds: 5

@@ -1,7 +1,8 @@
-# The agent, without its CRD (../crds/spoke) and join token. `pennant join` applies these files and adds both.
+# The agent, with its defaults. It waits for the token that `pennant join` issues.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- definitions
 - namespace.yaml
 - rbac.yaml
 - deployment.yaml

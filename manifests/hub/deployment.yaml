@@ -2,7 +2,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: pennant-hub, namespace: pennant-system}
 spec:
-  # The store is a local folder, so there is never more than one pod.
+  # While the store is a local folder, there is never more than one pod.
   replicas: 1
   strategy: {type: Recreate}
   selector:
@@ -19,10 +19,32 @@ spec:
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector: {matchLabels: {app.kubernetes.io/name: pennant-hub}}
+      - topologyKey: topology.kubernetes.io/zone
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector: {matchLabels: {app.kubernetes.io/name: pennant-hub}}
+      initContainers:
+      # Gives a new hub its keys and the ClusterSet "all".
+      - name: setup
+        image: pennant-hub:unpublished
+        args: [setup]
+        terminationMessagePolicy: FallbackToLogsOnError
+        resources:
+          requests: {cpu: 100m, memory: 64Mi}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
       containers:
       - name: hub
         image: pennant-hub:unpublished
         args:
+        # The chart expects the store first: here, among the mounts, and among the volumes.
         - --store=/store
         - --gateway-listen=:9443
         - --proxy-listen=:9444
@@ -33,6 +55,7 @@ spec:
         - {name: proxy, containerPort: 9444, protocol: TCP}
         - {name: webhook, containerPort: 9292, protocol: TCP}
         - {name: health, containerPort: 8081, protocol: TCP}
+        terminationMessagePolicy: FallbackToLogsOnError
         livenessProbe:
           httpGet: {path: /healthz, port: health}
           timeoutSeconds: 5

@@ -1,10 +1,14 @@
-# The hub, without its CRDs (../crds/hub, ../crds/flux) and keys. `pennant install` applies these files and adds both.
+# The hub, with its defaults. examples/install has an overlay for each option.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+- definitions
+- flux/source.toolkit.fluxcd.io_gitrepositories.yaml
 - namespaces.yaml
 - rbac.yaml
 - roles.yaml
+- setup.yaml
 - services.yaml
 - proxy.yaml
+- budget.yaml
 - deployment.yaml

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"os"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+
+	"pennant.dev/pennant/internal/daemon"
+	"pennant.dev/pennant/internal/install"
+)
+
+func init() { runSetUpIfAsked() }
+
+// runSetUpIfAsked runs "pennant-hub setup", the Deployment's init container, and then exits.
+func runSetUpIfAsked() {
+	if len(os.Args) < 2 || os.Args[1] != "setup" {
+		return
+	}
+	os.Args = os.Args[1:]
+	var source install.FleetSource
+	flags := flag.NewFlagSet("pennant-hub setup", flag.ExitOnError)
+	source.AddFlags(flags)
+	daemon.Main(flags, func(ctx context.Context, config *rest.Config, log logr.Logger) error {
+		return install.SetUp(ctx, config, source, log)
+	})
+	os.Exit(0)
+}

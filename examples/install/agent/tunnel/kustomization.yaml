@@ -1,0 +1,6 @@
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+- target: {kind: Deployment, name: pennant-agent}
+  patch: |
+    - {op: add, path: /spec/template/spec/containers/0/args/-, value: --tunnel=off}

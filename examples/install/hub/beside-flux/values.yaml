@@ -1,0 +1,1 @@
+gitRepositoryCRD: false

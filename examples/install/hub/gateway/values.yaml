@@ -1,0 +1,2 @@
+gatewayAddress: hub.example.com:443
+gatewayServiceType: LoadBalancer

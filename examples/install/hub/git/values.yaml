@@ -1,0 +1,3 @@
+repo: https://git.example.com/fleet.git
+branch: live
+gitSecret: git-login

@@ -1,0 +1,1 @@
+aggregatedAPI: false

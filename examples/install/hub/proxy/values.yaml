@@ -1,0 +1,2 @@
+proxy: http://proxy.example.com:3128
+noProxy: .internal.example.com

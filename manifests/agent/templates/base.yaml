@@ -1,0 +1,8 @@
+{{- /* What the chart shares with the kustomize base. */ -}}
+{{- range $file, $_ := .Files.Glob "definitions/*.yaml" -}}
+{{ include "pennant.objects" ($.Files.Get $file) }}
+{{- end -}}
+
+{{- range without (.Files.Get "kustomization.yaml" | fromYaml).resources "definitions" "deployment.yaml" -}}
+{{ include "pennant.objects" ($.Files.Get .) }}
+{{- end }}

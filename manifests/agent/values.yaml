@@ -1,0 +1,17 @@
+# `pennant join -f FILE` takes the same keys. Secrets are named here, and never written here.
+
+# The whole name of the image. By default, the release's own.
+image: ""
+# A repository, such as mirror.example.com/pennant, that holds the release's images.
+imageMirror: ""
+# A Secret of type kubernetes.io/dockerconfigjson in pennant-agent, to pull the image with.
+imagePullSecret: ""
+
+# The http:// URL of a proxy or, if that holds a password, a Secret in pennant-agent with the key "url".
+proxy: ""
+proxySecret: ""
+# Hosts, domains and ranges to reach directly, with commas between, besides the cluster's own.
+noProxy: ""
+
+# What the hub's users may do on this cluster: "off", read or full. By default, read.
+tunnel: ""

@@ -1,0 +1,6 @@
+apiVersion: v2
+name: pennant-hub
+description: Delivers a git repository to a fleet of Kubernetes clusters
+# `make dist` stamps both versions, and the repository of the images.
+version: 0.0.0-dev
+appVersion: dev

@@ -1,0 +1,42 @@
+{{/* The hub's and the agent's chart have the same copy of this file. */}}
+
+{{- define "pennant.image" -}}
+{{- $repository := .Values.imageMirror | default (index .Chart.Annotations "pennant.dev/image-repository") -}}
+{{- if .Values.image -}}
+{{ .Values.image }}
+{{- else if $repository -}}
+{{ $repository }}/{{ .Chart.Name }}:{{ .Chart.AppVersion }}
+{{- else -}}
+{{ .Chart.Name }}:unpublished
+{{- end -}}
+{{- end -}}
+
+{{- define "pennant.proxyEnv" -}}
+{{- if and .Values.proxy .Values.proxySecret }}{{ fail "set proxy or proxySecret, not both" }}{{ end -}}
+{{- if or .Values.proxy .Values.proxySecret -}}
+- name: HTTPS_PROXY
+  {{- if .Values.proxy }}
+  value: {{ quote .Values.proxy }}
+  {{- else }}
+  valueFrom: {secretKeyRef: {name: {{ quote .Values.proxySecret }}, key: url}}
+  {{- end }}
+- {name: HTTP_PROXY, value: $(HTTPS_PROXY)}
+- {name: NO_PROXY, value: {{ list "$(KUBERNETES_SERVICE_HOST),.svc,.cluster.local" .Values.noProxy | compact | join "," | quote }}}
+{{- end -}}
+{{- end -}}
+
+{{/*
+Prints the objects of one of the kustomize base's files. Helm must never delete a CRD or a Namespace: the fleet's
+objects and keys would go with it.
+*/}}
+{{- define "pennant.objects" -}}
+{{- range splitList "\n---\n" (print "\n" .) -}}
+{{- with fromYaml . -}}
+{{- if has .kind (list "CustomResourceDefinition" "Namespace") -}}
+{{- $_ := set .metadata "annotations" (merge (dict "helm.sh/resource-policy" "keep") (.metadata.annotations | default dict)) -}}
+{{- end }}
+---
+{{ toYaml . }}
+{{- end -}}
+{{- end -}}
+{{- end -}}

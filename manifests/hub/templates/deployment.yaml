@@ -1,0 +1,50 @@
+{{- /* The kustomize base's Deployment, with the options laid over it. */ -}}
+{{- $deployment := .Files.Get "deployment.yaml" | fromYaml -}}
+{{- $pod := $deployment.spec.template.spec -}}
+{{- $setup := first $pod.initContainers -}}
+{{- $hub := first $pod.containers -}}
+{{- $env := concat ($hub.env | default list) (include "pennant.proxyEnv" . | fromYamlArray) -}}
+
+{{- range list $setup $hub -}}
+{{- $_ := set . "image" (include "pennant.image" $) -}}
+{{- end -}}
+{{- with .Values.imagePullSecret -}}
+{{- $_ := set $pod "imagePullSecrets" (list (dict "name" .)) -}}
+{{- end -}}
+
+{{- if and (or .Values.branch .Values.gitSecret) (not .Values.repo) }}{{ fail "branch and gitSecret need repo" }}{{ end -}}
+{{- range $flag, $value := dict "repo" .Values.repo "branch" .Values.branch "git-secret" .Values.gitSecret -}}
+{{- if $value -}}
+{{- $_ := set $setup "args" (append $setup.args (printf "--%s=%s" $flag $value)) -}}
+{{- end -}}
+{{- end -}}
+
+{{- if .Values.store -}}
+{{- $_ := set $hub "args" (prepend (rest $hub.args) (print "--store=" .Values.store)) -}}
+{{- $_ := set $hub "volumeMounts" (rest $hub.volumeMounts) -}}
+{{- $_ := set $pod "volumes" (rest $pod.volumes) -}}
+{{- else if or .Values.storeSecret (gt (int .Values.replicas) 1) -}}
+{{- fail "storeSecret, and more than one replica, need store: oci://HOST/REPOSITORY" -}}
+{{- end -}}
+{{- with .Values.storeSecret -}}
+{{- $items := list (dict "key" ".dockerconfigjson" "path" "config.json") -}}
+{{- $_ := set $pod "volumes" (append $pod.volumes (dict "name" "store-login" "secret" (dict "secretName" . "items" $items))) -}}
+{{- $_ := set $hub "volumeMounts" (append $hub.volumeMounts (dict "name" "store-login" "mountPath" "/etc/pennant/store" "readOnly" true)) -}}
+{{- $env = append $env (dict "name" "DOCKER_CONFIG" "value" "/etc/pennant/store") -}}
+{{- end -}}
+
+{{- if gt (int .Values.replicas) 1 -}}
+{{- $_ := set $deployment.spec "replicas" (int .Values.replicas) -}}
+{{- $_ := set $deployment.spec "strategy" (dict "type" "RollingUpdate" "rollingUpdate" (dict "maxSurge" 1 "maxUnavailable" 0)) -}}
+{{- end -}}
+
+{{- with .Values.privateCA -}}
+{{- /* Certificates are read once, so new ones need new pods. */ -}}
+{{- $_ := set $deployment.spec.template.metadata "annotations" (dict "pennant.dev/private-ca" (sha256sum .)) -}}
+{{- $_ := set $pod "volumes" (append $pod.volumes (dict "name" "ca" "configMap" (dict "name" "pennant-ca"))) -}}
+{{- $_ := set $hub "volumeMounts" (append $hub.volumeMounts (dict "name" "ca" "mountPath" "/etc/pennant/ca" "readOnly" true)) -}}
+{{- $env = append $env (dict "name" "SSL_CERT_DIR" "value" "/etc/pennant/ca") -}}
+{{- end -}}
+
+{{- with $env }}{{ $_ := set $hub "env" . }}{{ end -}}
+{{ toYaml $deployment }}

@@ -1,0 +1,38 @@
+# `pennant install -f FILE` takes the same keys. Secrets are named here, and never written here.
+
+# The whole name of the image. By default, the release's own.
+image: ""
+# A repository, such as mirror.example.com/pennant, that holds the release's images.
+imageMirror: ""
+# A Secret of type kubernetes.io/dockerconfigjson in pennant-system, to pull the image with.
+imagePullSecret: ""
+
+# The HOST:PORT at which agents reach the Service pennant-gateway, and that Service's type.
+gatewayAddress: ""
+gatewayServiceType: ""
+
+# The fleet's git repository, the branch to follow, and a Secret in fleet with Flux's keys.
+repo: ""
+branch: ""
+gitSecret: ""
+
+# More than one replica needs a store: oci://HOST/REPOSITORY.
+replicas: 1
+store: ""
+# A Secret of type kubernetes.io/dockerconfigjson in pennant-system, to write to the store with.
+storeSecret: ""
+
+# The URL of a proxy or, if that holds a password, a Secret in pennant-system with the key "url".
+proxy: ""
+proxySecret: ""
+# Hosts, domains and ranges to reach directly, with commas between, besides the cluster's own.
+noProxy: ""
+
+# PEM certificates to trust besides the public ones.
+privateCA: ""
+
+# The APIService of the tunnel.
+aggregatedAPI: true
+# Flux's GitRepository CRD, unless the hub has someone else's. `helm template` cannot look, so set this to false for
+# a hub that runs Flux.
+gitRepositoryCRD: true
