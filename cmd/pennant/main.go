@@ -7,14 +7,18 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
 	"pennant.dev/pennant/internal/cli"
 	"pennant.dev/pennant/renderer"
 )
 
 func main() {
 	renderer.RunWorkerIfAsked()
+	ctrllog.SetLogger(logr.Discard()) // or a command that runs for 30 s is warned, with a stack trace
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	code := cli.Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	code := cli.RunAs(ctx, os.Args[0], os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	os.Exit(code)
 }

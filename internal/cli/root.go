@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -45,7 +46,9 @@ func newRootCommand() *cobra.Command {
 		newLogsCommand(),
 		newUninstallCommand(),
 		newSandboxCommand(),
+		newVersionCommand(),
 	)
+	addCompletions(root)
 	return root
 }
 
@@ -66,7 +69,18 @@ func (e exitError) Unwrap() error { return e.err }
 
 // Run runs the command line and returns its exit code.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	return RunAs(ctx, "pennant", args, stdout, stderr)
+}
+
+// RunAs is Run for a program with the given path, whose name may make it a kubectl plugin.
+func RunAs(ctx context.Context, program string, args []string, stdout, stderr io.Writer) int {
 	root := newRootCommand()
+	switch filepath.Base(program) {
+	case "kubectl-pennant":
+		presentAsPlugin(root)
+	case "kubectl_complete-pennant":
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
