@@ -50,9 +50,15 @@ spec:
         - --proxy-listen=:9444
         - --webhook-listen=:9292
         - --health-listen=:8081
+        - --peer-listen=:9445
+        - --peer-address=$(POD_IP):9445
+        env:
+        - name: POD_IP
+          valueFrom: {fieldRef: {fieldPath: status.podIP}}
         ports:
         - {name: gateway, containerPort: 9443, protocol: TCP}
         - {name: proxy, containerPort: 9444, protocol: TCP}
+        - {name: peer, containerPort: 9445, protocol: TCP}
         - {name: webhook, containerPort: 9292, protocol: TCP}
         - {name: health, containerPort: 8081, protocol: TCP}
         terminationMessagePolicy: FallbackToLogsOnError
