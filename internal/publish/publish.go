@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,13 +27,23 @@ type Store interface {
 	Intact(digest string) (bool, error)
 }
 
+// policy is plan.Policy as it enters a content ID. Defaults are left out, so that a
+// release with a new field keeps the IDs, and rolls nothing out anew.
+type policy struct {
+	Mode           v1alpha1.Mode          `json:"mode,omitempty"`
+	RefuseAdoption bool                   `json:"refuseAdoption,omitempty"`
+	HealthChecks   []v1alpha1.HealthCheck `json:"healthChecks,omitempty"`
+}
+
 // ContentID returns the ID of what a cluster would be sent, or an error if that
 // is over a bundle's limits. It covers the cluster's name, so that one spoke cannot
 // tell from it what another holds.
 func ContentID(key []byte, content plan.Content, cluster string) (string, error) {
 	mac := hmac.New(sha256.New, key)
 	fmt.Fprintf(mac, "%q\n", []string{cluster, content.DefaultNamespace, content.Shared.Digest})
-	fmt.Fprintf(mac, "%#v\n", content.Policy)
+	if err := json.NewEncoder(mac).Encode(policy(content.Policy)); err != nil {
+		return "", err
+	}
 	size := 0
 	for _, object := range content.Shared.Objects {
 		size += len(object.JSON) + 1
