@@ -137,7 +137,9 @@ type PeerResponse struct {
 	// Without a call: off, read or full, for each cluster that is connected.
 	Access map[string]string `protobuf:"bytes,1,rep,name=access,proto3" json:"access,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// With a call.
-	Outcome       PeerResponse_Outcome `protobuf:"varint,2,opt,name=outcome,proto3,enum=pennant.gateway.v1.PeerResponse_Outcome" json:"outcome,omitempty"`
+	Outcome PeerResponse_Outcome `protobuf:"varint,2,opt,name=outcome,proto3,enum=pennant.gateway.v1.PeerResponse_Outcome" json:"outcome,omitempty"`
+	// Without a call: for how long the replica has reached the API server without fail.
+	InTouchMillis int64 `protobuf:"varint,3,opt,name=in_touch_millis,json=inTouchMillis,proto3" json:"in_touch_millis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +188,13 @@ func (x *PeerResponse) GetOutcome() PeerResponse_Outcome {
 	return PeerResponse_OUTCOME_UNSPECIFIED
 }
 
+func (x *PeerResponse) GetInTouchMillis() int64 {
+	if x != nil {
+		return x.InTouchMillis
+	}
+	return 0
+}
+
 var File_peer_proto protoreflect.FileDescriptor
 
 const file_peer_proto_rawDesc = "" +
@@ -194,10 +203,11 @@ const file_peer_proto_rawDesc = "" +
 	"peer.proto\x12\x12pennant.gateway.v1\x1a\ftunnel.proto\"]\n" +
 	"\vPeerRequest\x12\x1a\n" +
 	"\bclusters\x18\x01 \x03(\tR\bclusters\x122\n" +
-	"\x04call\x18\x02 \x01(\v2\x1e.pennant.gateway.v1.TunnelCallR\x04call\"\xbb\x02\n" +
+	"\x04call\x18\x02 \x01(\v2\x1e.pennant.gateway.v1.TunnelCallR\x04call\"\xe3\x02\n" +
 	"\fPeerResponse\x12D\n" +
 	"\x06access\x18\x01 \x03(\v2,.pennant.gateway.v1.PeerResponse.AccessEntryR\x06access\x12B\n" +
-	"\aoutcome\x18\x02 \x01(\x0e2(.pennant.gateway.v1.PeerResponse.OutcomeR\aoutcome\x1a9\n" +
+	"\aoutcome\x18\x02 \x01(\x0e2(.pennant.gateway.v1.PeerResponse.OutcomeR\aoutcome\x12&\n" +
+	"\x0fin_touch_millis\x18\x03 \x01(\x03R\rinTouchMillis\x1a9\n" +
 	"\vAccessEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"f\n" +
