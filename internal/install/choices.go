@@ -119,6 +119,9 @@ func (o JoinOptions) choices(earlier installation) (choices JoinOptions, _ error
 		return choices, err
 	}
 	// An upgrade must not open a tunnel that the cluster's operator has shut.
+	if earlier.deployment != nil {
+		choices.Tunnel = ""
+	}
 	for _, arg := range earlier.container().Args {
 		if access, ok := strings.CutPrefix(arg, "--tunnel="); ok {
 			choices.Tunnel = tunnel.Access(access)

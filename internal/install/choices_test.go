@@ -172,6 +172,17 @@ func TestAnUpgradeMovesOnlyTheReleasesOwnImage(t *testing.T) {
 	}
 }
 
+func TestTheRunningAgentsTunnelWinsOverTheRecord(t *testing.T) {
+	for want, args := range map[string][]string{"": nil, "off": {"--tunnel=off"}} {
+		earlier := installation{program: agentProgram, deployment: &appsv1.Deployment{}}
+		earlier.settings.Data = map[string]string{choicesKey: `{"tunnel": "full"}`}
+		earlier.deployment.Spec.Template.Spec.Containers = []corev1.Container{{Name: "agent", Args: args}}
+		if choices, err := (JoinOptions{}).choices(earlier); err != nil || string(choices.Tunnel) != want {
+			t.Errorf("with %v, the tunnel is %q (%v)", args, choices.Tunnel, err)
+		}
+	}
+}
+
 func TestABadOptionsFileIsRefusedByLine(t *testing.T) {
 	dir := t.TempDir()
 	writeFile(t, dir, "helper.json", `{"credsStore": "desktop", "auths": {"example.com": {}}}`)
@@ -184,6 +195,7 @@ func TestABadOptionsFileIsRefusedByLine(t *testing.T) {
 		"\nbranch: 1.10":          "hub.yaml:2: branch must be text",
 		"image: a\nimage: b":      "hub.yaml:2",
 		"image: a\n---\nimage: b": "hub.yaml:3: a second document",
+		"# nothing":               "hub.yaml: holds no options",
 		"- image":                 "hub.yaml:1: the options must be a map",
 		"\n\nproxy: http://me:" + password + "@a.test":   "hub.yaml:3: proxy: --proxy holds credentials",
 		"gitPassword: " + password:                       `hub.yaml:1: unknown option "gitPassword"`,

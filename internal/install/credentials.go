@@ -28,7 +28,7 @@ const (
 	storeSecret = "pennant-store"
 )
 
-// maxCredentialBytes leaves room for the CA in a ConfigMap twice: as itself, and among the recorded options.
+// maxCredentialBytes holds a whole bundle of public CAs, and keeps the files of one Secret within its limit together.
 const maxCredentialBytes = 384 << 10
 
 // ReadFiles replaces the options that name a file with what it holds. Call it once, before Join.

@@ -39,12 +39,16 @@ func TestCommandChartAndKustomizeInstallTheSame(t *testing.T) {
 	commands := map[string]func(*testing.T, []byte, io.Writer){
 		"hub": func(t *testing.T, values []byte, out io.Writer) {
 			options := HubOptions{DryRun: out, Progress: io.Discard}
-			must(t, options.AddFile("values.yaml", values))
+			if values != nil {
+				must(t, options.AddFile("values.yaml", values))
+			}
 			must(t, Hub(t.Context(), empty.Config, options))
 		},
 		"agent": func(t *testing.T, values []byte, out io.Writer) {
 			options := JoinOptions{Name: "equal", Progress: io.Discard}
-			must(t, options.AddFile("values.yaml", values))
+			if values != nil {
+				must(t, options.AddFile("values.yaml", values))
+			}
 			must(t, registry(t).Print(t.Context(), options, out))
 		},
 	}

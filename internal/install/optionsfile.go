@@ -23,10 +23,12 @@ func (o *JoinOptions) AddFile(file string, content []byte) error { return addFil
 
 func addFile[Options interface{ validate() error }](given *Options, file string, content []byte) error {
 	documents, err := manifest.Parse(file, content)
-	if err != nil || len(documents) == 0 {
+	switch {
+	case err != nil:
 		return err
-	}
-	if len(documents) > 1 {
+	case len(documents) == 0:
+		return manifest.Place{File: file}.Errorf("holds no options")
+	case len(documents) > 1:
 		return documents[1].Errorf("a second document; the options must be in one")
 	}
 	document := documents[0]
@@ -66,7 +68,7 @@ func decodeOption(into any, key string, value any) error {
 	if len(unknown) == 0 && err == nil {
 		return nil
 	}
-	wanted := map[reflect.Kind]string{reflect.String: "text; put it in quotes", reflect.Int: "a whole number", reflect.Bool: "true or false"}
+	wanted := map[reflect.Kind]string{reflect.String: "text; put it in quotes", reflect.Int: "a whole number, without quotes", reflect.Bool: "true or false"}
 	var known []string
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
