@@ -27,6 +27,9 @@ func addWorkloadFlags(cmd *cobra.Command, options installOptions, w *install.Wor
 	flags.StringVar(&w.ProxyFile, "proxy-file", "", "a `FILE` with the proxy's URL, if that holds a password")
 	flags.Var(optionalText(&w.ProxySecret), "proxy-secret", "or an existing `SECRET` with the key url")
 	flags.Var(optionalText(&w.NoProxy), "no-proxy", "`HOSTS`, domains and ranges to reach directly, besides the cluster's own")
+	flags.Var(optionalText(&w.Requests), "requests", "the pod's resource requests, as a `LIST` such as cpu=500m,memory=2Gi")
+	flags.Var(optionalText(&w.Limits), "limits", "its limits, as such a `LIST` (default: none)")
+	flags.Var(optionalText(&w.ExtraArgs), "extra-args", "more `FLAGS` for the program in the pod, with spaces between")
 	return func() error {
 		if *file != "" {
 			content, err := readSmallFile(cmd.InOrStdin(), *file)

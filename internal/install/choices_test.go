@@ -43,6 +43,8 @@ proxyFile: proxy
 imagePullConfigFile: config.json
 store: oci://example.com/layers
 storeConfigFile: config.json
+limits: cpu=2, memory=4Gi
+extraArgs: --store-plain-http --store-grace=24h
 `)))
 	must(t, options.ReadFiles())
 	return options
@@ -54,7 +56,7 @@ func installWithEveryOption(t *testing.T) (clearAll func()) {
 	clearAll = func() {
 		none := new("")
 		must(t, Hub(context.WithoutCancel(t.Context()), server.Config, HubOptions{
-			Workload: Workload{Proxy: none, ImagePullSecret: none}, Replicas: new(1), Progress: io.Discard,
+			Workload: Workload{Proxy: none, ImagePullSecret: none, Limits: none, ExtraArgs: none}, Replicas: new(1), Progress: io.Discard,
 			GatewayServiceType: none, GitSecret: none, Store: none, StoreSecret: none, PrivateCA: none,
 		}))
 	}
@@ -81,6 +83,10 @@ func TestOptionsStayUntilTheyAreCleared(t *testing.T) {
 	if *full.hub.Replicas != 3 || full.hub.Strategy.Type != appsv1.RollingUpdateDeploymentStrategyType || full.gateway != corev1.ServiceTypeNodePort ||
 		full.source.Reference.Branch != "live" || full.source.SecretRef.Name != gitSecret {
 		t.Errorf("the options led to %+v", full)
+	}
+	if hub := full.hub.Template.Spec.Containers[0]; hub.Resources.Limits.Memory().String() != "4Gi" || hub.Resources.Requests.Memory().IsZero() ||
+		!strings.HasSuffix(strings.Join(hub.Args, ","), ",--store-plain-http,--store-grace=24h") {
+		t.Errorf("the hub runs with %v and %v", hub.Args, hub.Resources)
 	}
 	if got := string(get[corev1.Secret](t, v1alpha1.FleetNamespace, gitSecret).Data["password"]); got != password {
 		t.Errorf("the password is %q", got)
@@ -195,6 +201,8 @@ func TestABadOptionsFileIsRefusedByLine(t *testing.T) {
 		"\nbranch: 1.10":          "hub.yaml:2: branch must be text",
 		"image: a\nimage: b":      "hub.yaml:2",
 		"image: a\n---\nimage: b": "hub.yaml:3: a second document",
+		"limits: memory=2GB":      `hub.yaml:1: limits: --limits has "memory=2GB"`,
+		"extraArgs: --a b":        "hub.yaml:1: extraArgs: --extra-args must be flags",
 		"# nothing":               "hub.yaml: holds no options",
 		"- image":                 "hub.yaml:1: the options must be a map",
 		"\n\nproxy: http://me:" + password + "@a.test":   "hub.yaml:3: proxy: --proxy holds credentials",

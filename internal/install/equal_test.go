@@ -201,6 +201,9 @@ func TestTheChartRefusesWhatTheCommandRefuses(t *testing.T) {
 	for values, want := range map[string]string{
 		"replicas: 2":                              "need store",
 		"replica: 2":                               "replica",
+		"limits: memory":                           "/limits",
+		"extraArgs: --log-level debug":             "/extraArgs",
+		"extraArgs: --store=/elsewhere":            "cannot hold --store,",
 		"branch: main":                             "need repo",
 		"repo: https://me:pw@example.com/fleet":    "/repo",
 		"proxy: http://me:pw@example.com":          "/proxy",

@@ -25,6 +25,10 @@ type Workload struct {
 	ProxyFile   string  `json:"proxyFile,omitempty"`
 	NoProxy     *string `json:"noProxy,omitempty"`
 
+	Requests  *string `json:"requests,omitempty"`
+	Limits    *string `json:"limits,omitempty"`
+	ExtraArgs *string `json:"extraArgs,omitempty"`
+
 	// External leaves the Deployment out, because the caller runs the program itself.
 	External bool `json:"-"`
 

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
@@ -47,7 +49,27 @@ func (w Workload) validate(proxySchemes ...string) error {
 		need(!strings.Contains(proxy, "@"), "proxy", "--proxy holds credentials, which anyone who reads the Deployment would see; put the URL in a --proxy-file"),
 		need(proxy == "" || hasScheme(proxy, proxySchemes...), "proxy", "--proxy must be a URL that starts with %s://", strings.Join(proxySchemes, ":// or ")),
 		need(proxy == "" || ptr.Deref(w.ProxySecret, "") == "", "proxySecret", "give --proxy or --proxy-secret, not both"),
+		validateResources(w.Requests, "requests"),
+		validateResources(w.Limits, "limits"),
+		need(!slices.ContainsFunc(strings.Fields(ptr.Deref(w.ExtraArgs, "")), func(arg string) bool { return !longFlag.MatchString(arg) }), "extraArgs",
+			"--extra-args must be flags with spaces between, each written as --NAME or --NAME=VALUE"),
 	)
+}
+
+var longFlag = regexp.MustCompile(`^--[a-z][a-z-]*(=|$)`)
+
+func validateResources(list *string, key string) error {
+	if ptr.Deref(list, "") == "" {
+		return nil
+	}
+	for item := range strings.SplitSeq(*list, ",") {
+		kind, written, _ := strings.Cut(strings.TrimSpace(item), "=")
+		amount, err := resource.ParseQuantity(written)
+		if err != nil || amount.Sign() < 0 || !slices.Contains([]string{"cpu", "memory", "ephemeral-storage"}, kind) {
+			return need(false, key, "--%s has %.60q; give cpu, memory or ephemeral-storage, as in cpu=500m,memory=2Gi", key, item)
+		}
+	}
+	return nil
 }
 
 // gRPC, with which agents dial, speaks only plain HTTP to a proxy.

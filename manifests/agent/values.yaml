@@ -13,5 +13,11 @@ proxySecret: ""
 # Hosts, domains and ranges to reach directly, with commas between, besides the cluster's own.
 noProxy: ""
 
+# The pod's resources, each as in cpu=500m,memory=2Gi. By default, modest requests and no limits.
+requests: ""
+limits: ""
+# More flags for pennant-agent, with spaces between, such as --log-level=debug.
+extraArgs: ""
+
 # What the hub's users may do on this cluster: "off", read or full. By default, read.
 tunnel: ""

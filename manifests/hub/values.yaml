@@ -28,6 +28,12 @@ proxySecret: ""
 # Hosts, domains and ranges to reach directly, with commas between, besides the cluster's own.
 noProxy: ""
 
+# The pod's resources, each as in cpu=500m,memory=2Gi. By default, modest requests and no limits.
+requests: ""
+limits: ""
+# More flags for pennant-hub, with spaces between, such as --log-level=debug.
+extraArgs: ""
+
 # PEM certificates to trust besides the public ones.
 privateCA: ""
 

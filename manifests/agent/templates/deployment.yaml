@@ -4,6 +4,8 @@
 {{- $agent := first $pod.containers -}}
 
 {{- $_ := set $agent "image" (include "pennant.image" .) -}}
+{{- include "pennant.setResources" (list .Values $agent) -}}
+{{- include "pennant.addArgs" (list .Values $agent) -}}
 {{- with .Values.imagePullSecret -}}
 {{- $_ := set $pod "imagePullSecrets" (list (dict "name" .)) -}}
 {{- end -}}

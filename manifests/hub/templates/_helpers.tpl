@@ -25,6 +25,29 @@
 {{- end -}}
 {{- end -}}
 
+{{/* Lays the requests and limits over a container's. It takes the values and the container. */}}
+{{- define "pennant.setResources" -}}
+{{- $resources := (last .).resources -}}
+{{- range $kind, $list := pick (first .) "requests" "limits" -}}
+{{- range nospace $list | splitList "," | compact -}}
+{{- $item := splitList "=" . -}}
+{{- $_ := set $resources $kind (set (get $resources $kind | default dict) (first $item) (last $item)) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Adds the extra flags to a container's. It takes the values and the container. */}}
+{{- define "pennant.addArgs" -}}
+{{- $container := last . -}}
+{{- range regexFindAll `\S+` ((first .).extraArgs | default "") -1 -}}
+{{- $flag := splitList "=" . | first -}}
+{{- if or (eq $flag "--tunnel") (contains (print " " $flag "=") (print " " (join " " $container.args))) -}}
+{{- fail (printf "extraArgs cannot hold %s, which is set already or has an option of its own" $flag) -}}
+{{- end -}}
+{{- $_ := set $container "args" (append $container.args .) -}}
+{{- end -}}
+{{- end -}}
+
 {{/*
 Prints the objects of one of the kustomize base's files. Helm must never delete a CRD or a Namespace: the fleet's
 objects and keys would go with it.

@@ -7,7 +7,9 @@
 
 {{- range list $setup $hub -}}
 {{- $_ := set . "image" (include "pennant.image" $) -}}
+{{- include "pennant.setResources" (list $.Values .) -}}
 {{- end -}}
+{{- include "pennant.addArgs" (list .Values $hub) -}}
 {{- with .Values.imagePullSecret -}}
 {{- $_ := set $pod "imagePullSecrets" (list (dict "name" .)) -}}
 {{- end -}}

@@ -1,0 +1,3 @@
+requests: cpu=500m,memory=128Mi
+limits: memory=1Gi
+extraArgs: --log-level=debug
