@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"flag"
+	_ "time/tzdata" // The image has no time zones, which expressions may name.
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"

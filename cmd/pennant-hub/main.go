@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"time"
+	_ "time/tzdata" // The image has no time zones, which expressions and charts may name.
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
@@ -17,6 +18,7 @@ import (
 
 func main() {
 	renderer.RunWorkerIfAsked()
+	runSetUpIfAsked()
 	var options hub.Options
 	flags := flag.NewFlagSet("pennant-hub", flag.ExitOnError)
 	options.Store.AddFlags(flags)

@@ -12,8 +12,6 @@ import (
 	"pennant.dev/pennant/internal/install"
 )
 
-func init() { runSetUpIfAsked() }
-
 // runSetUpIfAsked runs "pennant-hub setup", the Deployment's init container, and then exits.
 func runSetUpIfAsked() {
 	if len(os.Args) < 2 || os.Args[1] != "setup" {
