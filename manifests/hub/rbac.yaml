@@ -26,13 +26,14 @@ rules:
 - apiGroups: [source.toolkit.fluxcd.io]
   resources: [gitrepositories/status]
   verbs: [get, update, patch]
-# On a hub with Flux, which is found by its CRDs. Patch is to ask for a fetch.
+# On a hub with Flux. Patch is to ask for a fetch.
 - apiGroups: [source.toolkit.fluxcd.io]
   resources: [ocirepositories, buckets]
   verbs: [get, list, watch, patch]
+# To find Flux, ClusterProfiles and upsynced kinds, and to tell a deletion that someone meant from a CRD's teardown.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  verbs: [list, watch]
+  verbs: [get, list, watch]
 # Git credentials and webhook tokens, by name only.
 - apiGroups: [""]
   resources: [secrets]
@@ -40,23 +41,7 @@ rules:
 # Each cluster's namespace. The hub never changes or deletes one.
 - apiGroups: [""]
   resources: [namespaces]
-  verbs: [list, watch, create]
-# To tell a deletion that someone meant from the teardown of a namespace or a CRD.
-- apiGroups: [""]
-  resources: [namespaces]
-  verbs: [get]
-- apiGroups: [apiextensions.k8s.io]
-  resources: [customresourcedefinitions]
-  verbs: [get]
-# To find, after a start, the kinds that may have upsynced objects.
-- apiGroups: [apiextensions.k8s.io]
-  resources: [customresourcedefinitions]
-  verbs: [list]
-# To publish ClusterProfiles once their CRD is installed.
-- apiGroups: [apiextensions.k8s.io]
-  resources: [customresourcedefinitions]
-  resourceNames: [clusterprofiles.multicluster.x-k8s.io]
-  verbs: [list, watch]
+  verbs: [get, list, watch, create]
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
