@@ -38,6 +38,8 @@
 {{- if gt (int .Values.replicas) 1 -}}
 {{- $_ := set $deployment.spec "replicas" (int .Values.replicas) -}}
 {{- $_ := set $deployment.spec "strategy" (dict "type" "RollingUpdate" "rollingUpdate" (dict "maxSurge" 1 "maxUnavailable" 0)) -}}
+{{- /* A pod is told to stop before the Services have dropped it. */ -}}
+{{- $_ := set $hub "lifecycle" (dict "preStop" (dict "sleep" (dict "seconds" 5))) -}}
 {{- end -}}
 
 {{- with .Values.privateCA -}}

@@ -15,6 +15,7 @@ patches:
         spec:
           containers:
           - name: hub
+            lifecycle: {preStop: {sleep: {seconds: 5}}}
             env: [{name: DOCKER_CONFIG, value: /etc/pennant/store}]
             volumeMounts:
             - {mountPath: /store, $patch: delete}
