@@ -1,0 +1,13 @@
+apiVersion: v1
+data:
+  layers: KLUv/QAACQMAeyJhcGlWZXJzaW9uIjoidjEiLCJkYXRhIjp7ImdyZWV0aW5nIjoiSGVsbG8ifSwia2luZCI6IkNvbmZpZ01hcCIsIm1ldGFkYXRhIjp7Im5hbWUiOiJzZXR0aW5ncyJ9fWFnZS1lbmNyeXB0aW9uLm9yZy92MQotPiBYMjU1MTkgdUZjMmFGbXI0VVY4QTRpTmdZSlV3VmxyZjVzWE9LSzBLQWRsNm9pMVFtWQovMGNxZ05GSkk4VG84QzVOajh6NXlYcVZqZ3pMZ20vS2M1SWpTejVYZ0wwCi0tLSBUL3Uzdk5KRGdkdnRxVFBVYU1uWHh3VUdralVsVENzYno2emhOaXhSdUtFCtO5me1bLq2FKx8HwzQCHXJmUd3lgcRZPGn5gnA9177XxlXabcC9jKQIuDvt3ciQTrpOBXDWy7txmhCf1FCfT9hWGdHHRCWYbYy7QyWrMRjgg29T07dzAoXH83NT4b28MZ+Gcxt7xBSzyTwg6jOOQYc1Zg7AybUT8Da8mlfKpztIzf/pGAYeCU8dZCeN+os=
+kind: Secret
+metadata:
+  name: layers-d9102f867f969dd28effb7893d638e92-0
+  namespace: pennant-agent
+  ownerReferences:
+  - apiVersion: pennant.dev/v1alpha1
+    kind: AppliedBundle
+    name: fleet.web
+    uid: 5d9f78ce-1e0b-4142-8da8-d0eb99efe169
+type: pennant.dev/layers
