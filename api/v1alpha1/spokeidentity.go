@@ -6,6 +6,10 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // agent that holds a real token or key of that name.
 const ConditionJoinRefused = "JoinRefused"
 
+// AnnotationRestored is "true" on a SpokeIdentity that a restore has covered. Its
+// cluster may run Placements that the hub has no Bundle for.
+const AnnotationRestored = "pennant.dev/restored"
+
 // The reasons for which an agent, or pennant join, is refused.
 const (
 	ReasonNameTaken     = "NameTaken"

@@ -20,6 +20,10 @@ import (
 // Format is the version of a backup's content.
 const Format = "pennant.dev/backup/v1"
 
+// Marker is a ConfigMap that exists while a restore is unfinished. It tells a
+// cluster that has yet to be restored from one that was revoked.
+const Marker = "pennant-restore"
+
 // Backup is a hub's durable state. It holds no signed statement: an old one, once
 // offered to an agent, could withdraw a workload or become the content to roll back to.
 type Backup struct {

@@ -60,7 +60,7 @@ func (c *collector) settings(ctx context.Context) error {
 		err := c.each(ctx, kind, v1alpha1.HubNamespace, func(o *unstructured.Unstructured) {
 			// A join token that was unspent then may have been revoked since.
 			invitation := kind == "Secret" && strings.HasPrefix(o.GetName(), identity.InvitationSecret(""))
-			ofThisCluster := o.GetName() == "kube-root-ca.crt" ||
+			ofThisCluster := o.GetName() == "kube-root-ca.crt" || o.GetName() == Marker ||
 				slices.Contains([]string{string(corev1.SecretTypeServiceAccountToken), "helm.sh/release.v1"}, field(o, "type"))
 			if !invitation && !ofThisCluster {
 				c.add(o)

@@ -32,6 +32,9 @@ func (c *collector) deliveries(ctx context.Context) ([]Delivery, error) {
 	err := c.each(ctx, "Bundle", "", func(b *unstructured.Unstructured) {
 		key, cluster := ref{"Placement", b.GetNamespace(), field(b, "spec", "placement")}, field(b, "spec", "cluster")
 		statement, _ := bundle.Peek(field(b, "spec", "envelope")) // one that cannot be read may be running there
+		if statement.History.Rejected != "" {                     // the Placement's status may not say so yet
+			about(key).Stopped = true
+		}
 		switch placement := c.found[key]; {
 		case statement.Action == bundle.Orphan:
 		case statement.Action == bundle.Withdraw, placement != nil && placement.GetDeletionTimestamp() != nil:

@@ -143,10 +143,12 @@ func (h hub) populate(t *testing.T) {
 	must(t, err)
 	signer, err := bundle.NewSigner(keys.Signing)
 	must(t, err)
-	for placement, action := range map[string]bundle.Action{"web": bundle.Apply, "job": bundle.Apply, "gone": bundle.Withdraw} {
-		envelope, err := signer.Sign(bundle.Statement{
-			Cluster: bundle.Cluster{Name: "edge-2", UID: "uid-2"}, Placement: bundle.Placement{Namespace: "fleet", Name: placement}, Sequence: 1, Action: action,
-		})
+	for placement, s := range map[string]bundle.Statement{
+		"web": {Action: bundle.Apply}, "job": {Action: bundle.Apply}, "gone": {Action: bundle.Withdraw},
+		"just-rolled-back": {Action: bundle.Apply, History: bundle.History{Rejected: "content-1"}},
+	} {
+		s.Cluster, s.Placement, s.Sequence = bundle.Cluster{Name: "edge-2", UID: "uid-2"}, bundle.Placement{Namespace: "fleet", Name: placement}, 1
+		envelope, err := signer.Sign(s)
 		must(t, err)
 		h.apply(t, "hub", "{apiVersion: pennant.dev/v1alpha1, kind: Bundle, metadata: {namespace: fleet, name: "+placement+".edge-2}, "+
 			"spec: {placement: "+placement+", cluster: edge-2, envelope: '"+envelope+"'}}")

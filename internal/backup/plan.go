@@ -12,6 +12,9 @@ import (
 	"pennant.dev/pennant/internal/text"
 )
 
+// AwaitedSource stands in for the name of a Fleet's source until git has written that Fleet.
+const AwaitedSource = "awaiting-git-after-restore"
+
 // Plan is what a restore brings back, bar the keys.
 type Plan struct {
 	// Items are in the order in which to create them.
@@ -58,9 +61,14 @@ func (b *Backup) Plan() Plan {
 		if isSource(object) {
 			plan.Items, choices = append(plan.Items, choices...), nil
 		}
-		if !isKeys(object) && !p.leftToGit(object) {
-			plan.Items = append(plan.Items, Item{Object: portable(object), UID: object.GetUID(), Hold: p.holdOf(object)})
+		if isKeys(object) || p.leftToGit(object) {
+			continue
 		}
+		item := Item{Object: portable(object), UID: object.GetUID(), Hold: p.holdOf(object)}
+		if p.awaitsItsManager(object) {
+			_ = unstructured.SetNestedField(item.Object.Object, AwaitedSource, "spec", "sourceRef", "name") // its schema makes these maps
+		}
+		plan.Items = append(plan.Items, item)
 	}
 	plan.Items = append(plan.Items, choices...)
 	return plan
@@ -76,6 +84,17 @@ func (p planner) managerOf(o *unstructured.Unstructured) *unstructured.Unstructu
 // fetched at an old tag before that Fleet has been synced.
 func (p planner) leftToGit(o *unstructured.Unstructured) bool {
 	return isSource(o) && p.managerOf(o) != nil && !IsSuspended(o) && !p.feedsItself(o)
+}
+
+// awaitsItsManager is true for a Fleet that a top-level one will write. With the source
+// and path that it had, it could sync what git has moved on from before that happens.
+func (p planner) awaitsItsManager(o *unstructured.Unstructured) bool {
+	manager := p.managerOf(o)
+	if o.GetKind() != "Fleet" || manager == nil || manager == o {
+		return false
+	}
+	above, source := p.managerOf(manager), p.objects[sourceOf(manager)]
+	return (above == nil || above == manager) && source != nil && !p.leftToGit(source)
 }
 
 // feedsItself is true for a source that is defined by what it, in the end, serves.
@@ -103,6 +122,8 @@ func portable(o *unstructured.Unstructured) *unstructured.Unstructured {
 				unstructured.RemoveNestedField(o.Object, "spec", name)
 			}
 		}
+	case "SpokeIdentity":
+		Annotate(o, v1alpha1.AnnotationRestored, "true")
 	case "ServiceAccount":
 		delete(o.Object, "secrets")
 	}
@@ -121,7 +142,7 @@ func (d Delivery) choice(cluster string) *unstructured.Unstructured {
 }
 
 func (d Delivery) notes() (notes []string) {
-	const stays = "A restore withdraws nothing: what is still there keeps running until you delete it."
+	const stays = "A restore withdraws nothing: what is still there keeps running until you delete its AppliedBundle there, and then its objects."
 	if len(d.Leaving) > 0 {
 		notes = append(notes, fmt.Sprintf("Placement %s/%s was leaving %s. %s", d.Namespace, d.Placement, text.Sample(d.Leaving, 10), stays))
 	} else if d.RemovalHeld {

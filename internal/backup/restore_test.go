@@ -3,12 +3,14 @@ package backup_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -138,6 +140,11 @@ func TestRestore(t *testing.T) {
 		if envelope := fresh.field(t, "Bundle fleet/job.edge-2", "spec", "envelope"); envelope != "" {
 			t.Errorf("the record of a scheduling choice holds the statement %s", envelope)
 		}
+		for fleet, want := range map[string]string{"Fleet fleet/fleet": "fleet", "Fleet team/team": backup.AwaitedSource} {
+			if got := fresh.field(t, fleet, "spec", "sourceRef", "name"); got != want {
+				t.Errorf("%s follows the source %s, want %s", fleet, got, want)
+			}
+		}
 		wantSuspended(t, map[string]bool{
 			"Placement fleet/web": false, "SpokeCluster edge-1": false, "GitRepository fleet/fleet": false,
 			"Placement fleet/paused": true, "Placement fleet/rolled-back": true, "Placement fleet/job": true, "Placement fleet/in-eu": true,
@@ -154,6 +161,8 @@ func TestRestore(t *testing.T) {
 		if cluster := fresh.find(t, "SpokeCluster edge-1"); cluster.GetLabels()["region"] != "" || strings.Contains(fmt.Sprint(cluster.Object["spec"]), "replicas") {
 			t.Errorf("what git dropped is still there: %v", cluster.Object)
 		}
+		fresh.apply(t, commits.FieldManager, "{apiVersion: pennant.dev/v1alpha1, kind: Fleet, metadata: {name: team, namespace: team}, spec: {sourceRef: {kind: GitRepository, name: release}}}")
+		wantText(t, fresh.field(t, "Fleet team/team", "spec", "sourceRef", "name"), "release")
 	})
 	step("a second run undoes no later change", func(t *testing.T) {
 		keys, err := install.ReadHubKeys(t.Context(), fresh.config)
@@ -172,12 +181,18 @@ func TestRestore(t *testing.T) {
 	step("a backup that is current lifts the holds for its age", func(t *testing.T) {
 		wantText(t, restore(t, fresh, install.RestoreOptions{Current: true}), "Resumed")
 		wantSuspended(t, map[string]bool{
-			"Placement fleet/rolled-back": true, "Placement fleet/job": false, "Placement team/by-hand": false, "SpokeCluster by-hand": false, "GitRepository team/release": false,
+			"Placement fleet/rolled-back": true, "Placement fleet/just-rolled-back": true, "Placement fleet/job": false, "Placement team/by-hand": false, "SpokeCluster by-hand": false, "GitRepository team/release": false,
 		})
 	})
-	step("a hub that lost only its keys gets them back", func(t *testing.T) {
+	step("a hub that lost only its keys gets them back, and no new ones", func(t *testing.T) {
 		key := old.field(t, keysSecret, "data", "signing.key")
 		must(t, old.Delete(t.Context(), old.find(t, keysSecret)))
+		options := install.HubOptions{Progress: io.Discard}
+		wantError(t, install.Hub(t.Context(), old.config, options), "new ones would lock out the clusters that have joined (edge-1, edge-2)")
+		wantError(t, install.SetUp(t.Context(), old.config, install.FleetSource{}, logr.Discard()), "pennant install --restore")
+		if old.find(t, keysSecret) != nil {
+			t.Fatal("new keys were made")
+		}
 		if restore(t, old, install.RestoreOptions{}); old.field(t, keysSecret, "data", "signing.key") != key || backup.IsSuspended(old.find(t, "Placement team/by-hand")) {
 			t.Error("want the same keys, and nothing suspended")
 		}

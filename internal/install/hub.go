@@ -116,7 +116,7 @@ func refuseIfClustersJoined(ctx context.Context, hub cluster) error {
 		names = append(names, joined.Name)
 	}
 	return fmt.Errorf("the hub's keys, Secret %s/%s, are missing, and new ones would lock out the clusters that have joined (%s); "+
-		"restore the Secret, or run 'pennant leave' for each, install, and join them again with --replace",
+		"restore the Secret with 'pennant install --restore', or run 'pennant leave' for each, install, and join them again with --replace",
 		v1alpha1.HubNamespace, identity.HubKeysSecret, text.Sample(names, 5))
 }
 

@@ -19,10 +19,6 @@ import (
 	"pennant.dev/pennant/manifests"
 )
 
-// restoreMarker is a ConfigMap that exists while a restore is unfinished. It tells
-// a cluster that has yet to be restored from one that was revoked.
-const restoreMarker = "pennant-restore"
-
 // RestoreOptions say how a backup is brought back.
 type RestoreOptions struct {
 	// Current is the user's word that nothing was changed since the backup. Nothing
@@ -121,7 +117,7 @@ func (r *restorer) restoreAll(ctx context.Context, items []backup.Item, keys *co
 		return err
 	}
 	marker := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.HubNamespace, Name: restoreMarker},
+		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.HubNamespace, Name: backup.Marker},
 		Data:       map[string]string{"started": time.Now().UTC().Format(time.RFC3339)},
 	}
 	if !r.DryRun {
@@ -133,7 +129,7 @@ func (r *restorer) restoreAll(ctx context.Context, items []backup.Item, keys *co
 		return r.restoreItems(ctx, items[split:])
 	}
 	if err := r.hub.Create(ctx, marker); client.IgnoreAlreadyExists(err) != nil {
-		return fmt.Errorf("create ConfigMap %s: %w", restoreMarker, err)
+		return fmt.Errorf("create ConfigMap %s: %w", backup.Marker, err)
 	}
 	if err := r.restoreItems(ctx, items[split:]); err != nil {
 		return err

@@ -28,9 +28,9 @@ func (r *restorer) chooseKeys(ctx context.Context, from *backup.Backup) (*corev1
 	if err != nil {
 		return nil, err
 	}
-	unfinished, err := r.hub.find(ctx, v1alpha1.HubNamespace, restoreMarker, &corev1.ConfigMap{})
+	unfinished, err := r.hub.find(ctx, v1alpha1.HubNamespace, backup.Marker, &corev1.ConfigMap{})
 	if err != nil {
-		return nil, fmt.Errorf("read ConfigMap %s: %w", restoreMarker, err)
+		return nil, fmt.Errorf("read ConfigMap %s: %w", backup.Marker, err)
 	}
 	r.inService = len(joined) > 0 && !unfinished
 

@@ -78,8 +78,8 @@ func (p *pass) checkHandovers(ctx context.Context) error {
 // handoversFor returns those of a statement that gives a cluster next, which is empty for a withdrawal.
 func (p *pass) handoversFor(ctx context.Context, cluster string, next plan.Content) ([]bundle.Handover, error) {
 	signed := p.envelopes[cluster]
-	if signed == nil {
-		return nil, nil
+	if signed == nil { // a first Bundle drops nothing, unless a lost hub sent others before it
+		return p.nameHandovers(ctx, cluster, handover.Change{Unknown: p.identities[cluster].Annotations[v1alpha1.AnnotationRestored] == "true"})
 	}
 	change := handover.Change{Previous: signed.statement.Handovers}
 	if signed.content != nil {

@@ -12,6 +12,8 @@ spec: {clusters: {all: true}, template: {path: web, decryption: {provider: SOPS,
 ---
 {apiVersion: pennant.dev/v1alpha1, kind: Placement, metadata: {name: rolled-back, namespace: fleet}, spec: {clusters: {all: true}, template: {path: a}}}
 ---
+{apiVersion: pennant.dev/v1alpha1, kind: Placement, metadata: {name: just-rolled-back, namespace: fleet}, spec: {clusters: {all: true}, template: {path: a}}}
+---
 {apiVersion: pennant.dev/v1alpha1, kind: Placement, metadata: {name: in-eu, namespace: fleet}, spec: {clusters: {clusterSetRef: {name: eu}}, template: {path: a}}}
 ---
 {apiVersion: pennant.dev/v1alpha1, kind: Placement, metadata: {name: job, namespace: fleet}, spec: {clusters: {all: true}, scheduling: {count: 1}, template: {path: a}}}
