@@ -16,14 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/leader"
 	"pennant.dev/pennant/internal/store"
 )
 
-const (
-	roundsPerGrace = 4
-	// leaseName is that of the Lease which the leader holds.
-	leaseName = "pennant-hub"
-)
+const roundsPerGrace = 4
 
 type collector struct {
 	// live has no cache: one that lags, or has not synced, would leave Bundles out.
@@ -75,7 +72,7 @@ func (c *collector) collect(ctx context.Context) (deleted int, _ error) {
 func (c *collector) stillLeads(ctx context.Context) error {
 	var lease unstructured.Unstructured
 	lease.SetGroupVersionKind(coordinationv1.SchemeGroupVersion.WithKind("Lease"))
-	if err := c.live.Get(ctx, client.ObjectKey{Namespace: v1alpha1.HubNamespace, Name: leaseName}, &lease); err != nil {
+	if err := c.live.Get(ctx, client.ObjectKey{Namespace: v1alpha1.HubNamespace, Name: leader.LeaseName}, &lease); err != nil {
 		return fmt.Errorf("reading the leader's Lease: %w", err)
 	}
 	holder, _, _ := unstructured.NestedString(lease.Object, "spec", "holderIdentity")

@@ -23,6 +23,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/condition"
+	"pennant.dev/pennant/internal/leader"
 	"pennant.dev/pennant/internal/publish"
 	"pennant.dev/pennant/internal/store"
 	"pennant.dev/pennant/internal/testcluster"
@@ -57,7 +58,7 @@ func TestLayers(t *testing.T) {
 	api, err := client.New(server.Config, client.Options{Scheme: scheme})
 	must(t, err)
 	lease := &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.HubNamespace, Name: leaseName}, Spec: coordinationv1.LeaseSpec{HolderIdentity: new("hub-0")},
+		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.HubNamespace, Name: leader.LeaseName}, Spec: coordinationv1.LeaseSpec{HolderIdentity: new("hub-0")},
 	}
 	must(t, errors.Join(api.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: lease.Namespace}}), api.Create(t.Context(), lease)))
 
