@@ -4,12 +4,15 @@ package fleet
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,6 +59,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 	before := fleet.DeepCopy()
 	state, err := r.sync(ctx, &fleet)
+	before.Status.LastAcceptedRevision = fleet.Status.LastAcceptedRevision // only accept writes it
 	state.Write(&fleet.Status.Observed, fleet.Generation)
 	r.status.Announce(&fleet, before.Status.Conditions, state)
 	if err = errors.Join(err, r.status.Patch(ctx, before, &fleet)); err != nil {
@@ -130,9 +134,36 @@ func (r *reconciler) enforce(ctx context.Context, fleet *v1alpha1.Fleet, snapsho
 	if err != nil {
 		return 0, err
 	}
+	if err := r.accept(ctx, fleet, snapshot.Revision()); err != nil {
+		return 0, err
+	}
 	r.Pins.Pin(key, &commits.Commit{FleetUID: fleet.UID, Source: fleet.Spec.SourceRef, Snapshot: snapshot, Superseded: superseded, Stamps: stamps})
-	fleet.Status.LastAcceptedRevision = snapshot.Revision()
 	return len(stamps), r.prune(ctx, fleet, stamps)
+}
+
+// accept records a revision before anything is signed from it. A refused commit falls
+// back on the recorded one, so a record that lagged would take clusters backwards.
+func (r *reconciler) accept(ctx context.Context, fleet *v1alpha1.Fleet, revision string) error {
+	last := fleet.Status.LastAcceptedRevision
+	if last == revision {
+		return nil
+	}
+	updated := fleet.DeepCopy()
+	updated.Status.LastAcceptedRevision = revision
+	patch := client.MergeFrom(fleet)
+	if last != "" { // The test refuses a deposed leader's write that arrives late.
+		const path = "/status/lastAcceptedRevision"
+		body, err := json.Marshal([]map[string]string{{"op": "test", "path": path, "value": last}, {"op": "replace", "path": path, "value": revision}})
+		if err != nil {
+			return err
+		}
+		patch = client.RawPatch(types.JSONPatchType, body)
+	}
+	if err := r.client.Status().Patch(ctx, updated, patch); err != nil {
+		return fmt.Errorf("record it in the Fleet's status: %w", err)
+	}
+	fleet.Status.LastAcceptedRevision = revision
+	return nil
 }
 
 func (r *reconciler) syncerOf(fleet client.ObjectKey) *syncer {
