@@ -80,11 +80,12 @@ func TestABrokenImageStopsAtTheCanaryAndIsRolledBack(t *testing.T) {
 	if after := bundleOf(t, "canary", staging).Status.Sequence; after != sequence {
 		t.Errorf("the canary went from sequence %d to %d", sequence, after)
 	}
+	generation := bundleOf(t, "canary", staging).Generation
 	pennant(t, "retry", "canary")
 	wantWaitToFail(t, hash, "rolled back")
 	rolledBack()
-	if after := bundleOf(t, "canary", staging).Status.Sequence; after != sequence+2 {
-		t.Errorf("a retry and its rollback went from sequence %d to %d", sequence, after)
+	if statements := bundleOf(t, "canary", staging).Generation - generation; statements != 2 {
+		t.Errorf("a retry and its rollback took %d statements", statements)
 	}
 
 	if after := get[appsv1.Deployment](t, prodEU, "canary", "app"); after.Generation != prod.Generation || bundleOf(t, "canary", prodEU).Spec != signed.Spec {

@@ -124,7 +124,7 @@ func nextStep(p Placement, c Cluster) step {
 		return forget // it has left, and keeps what it runs
 	case c.Revoked && issued.Action != bundle.Orphan && (!issued.removes() || !issued.ready()):
 		return release
-	case issued.removes() && (wanted || issued.ready()):
+	case issued.removes() && (issued.ready() || (wanted && !issued.Overtaken)):
 		return forget // it is done, or is called off even if nothing can replace it yet
 	case !c.Attached && !issued.removes() && p.Deleting && !p.Frozen:
 		return forget // a detached cluster keeps what it runs

@@ -54,6 +54,7 @@ func TestDecideForOneCluster(t *testing.T) {
 		"and goes once it is carried out":            {placement: Placement{Frozen: true}, cluster: running("a", deselected, withdrawn), want: Decision{Forget: a}},
 		"a revert replaces it":                       {cluster: running("a", withdrawing), want: Decision{Deliver: a}},
 		"or calls it off, if it cannot render":       {cluster: running("a", withdrawing, broken), want: Decision{Forget: a}},
+		"unless the agent is past it":                {cluster: running("a", withdrawing, broken, func(c *Cluster) { c.Issued.Overtaken = true })},
 		"a revoked grant releases, even when frozen": {placement: Placement{Frozen: true}, cluster: running("a", func(c *Cluster) { c.Revoked = true }), want: Decision{Release: a}},
 		"and it never withdraws":                     {cluster: running("a", deselected, func(c *Cluster) { c.Revoked = true }), want: Decision{Release: a}},
 		"a new identity passes a suspension":         {cluster: running("a", paused, func(c *Cluster) { c.Regranted = true }), want: Decision{Regrant: a}},

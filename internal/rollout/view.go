@@ -71,6 +71,9 @@ type Issued struct {
 	// Unusable is true if the same content has to be signed anew: the agent cannot
 	// accept it as it is, or its handovers are out of date.
 	Unusable bool
+	// Overtaken is true if the agent has accepted a later statement, as after a restore
+	// or a replay. This one then says nothing of what the cluster runs.
+	Overtaken bool
 	// Proven is true if the cluster has been healthy at this content.
 	Proven bool
 	// Report is nil until the agent has reported on this very envelope.

@@ -114,9 +114,9 @@ func (e *evaluation) revision() string {
 	return ""
 }
 
-// nextSequence is above both the last one signed and the agent's highest. A
-// first Bundle starts from the clock, which is very likely above any that the
-// agent remembers from before; if it is not, the agent says so.
+// nextSequence is above the last one signed, the agent's highest, and the clock. The
+// clock covers those that a restore or a replay has made the hub forget: were one of
+// them left above this, an agent that had missed it would still go back to it.
 func (p *pass) nextSequence(cluster string) int64 {
 	var last, reported int64
 	if b := p.bundles[cluster]; b != nil {
@@ -125,8 +125,5 @@ func (p *pass) nextSequence(cluster string) int64 {
 	if p.behindGit { // a last good commit must not overtake what the agent has from a later one
 		return last + 1
 	}
-	if last == 0 {
-		last = time.Now().UnixMilli()
-	}
-	return max(last, reported) + 1
+	return max(last, reported, time.Now().UnixMilli()) + 1
 }

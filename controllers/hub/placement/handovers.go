@@ -82,9 +82,12 @@ func (p *pass) handoversFor(ctx context.Context, cluster string, next plan.Conte
 		return p.nameHandovers(ctx, cluster, handover.Change{Unknown: p.identities[cluster].Annotations[v1alpha1.AnnotationRestored] == "true"})
 	}
 	change := handover.Change{Previous: signed.statement.Handovers}
-	if signed.content != nil {
+	switch {
+	case p.on(cluster).Issued.Overtaken:
+		change.Unknown = true
+	case signed.content != nil:
 		change.Dropped = p.objects.Dropped(*signed.content, next)
-	} else {
+	default:
 		change.Unknown = signed.statement.Action == bundle.Apply || signed.statement.Action == ""
 	}
 	return p.nameHandovers(ctx, cluster, change)

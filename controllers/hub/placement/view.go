@@ -85,6 +85,7 @@ func (e *evaluation) describeBundle(name string) *rollout.Issued {
 	b, statement := e.bundles[name], e.envelopes[name].statement
 	issued := issuedAs(statement)
 	issued.Proven = statement.Action == bundle.Apply && b.Status.HealthySequence >= statement.History.Since
+	issued.Overtaken = b.Status.Sequence > statement.Sequence
 	state, current := condition.Read(b.Status.Conditions, b.Generation)
 	if current && state.Phase != condition.Unknown {
 		issued.Report = &rollout.Report{
