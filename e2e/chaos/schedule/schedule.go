@@ -17,6 +17,7 @@ type Kind string
 const (
 	KillHub         Kind = "kill the hub"
 	KillLeader      Kind = "kill the leader"
+	StopLeader      Kind = "stop the leader gracefully"
 	PauseLeader     Kind = "pause the leader"
 	KillAgent       Kind = "kill an agent"
 	CutGateway      Kind = "cut agent to gateway"
@@ -35,7 +36,7 @@ const (
 
 // Kinds lists them all. A schedule has each once before it has any again.
 var Kinds = []Kind{
-	KillHub, KillLeader, PauseLeader, KillAgent, CutGateway, StallGateway, CutHubAPI, StallHubAPI,
+	KillHub, KillLeader, StopLeader, PauseLeader, KillAgent, CutGateway, StallGateway, CutHubAPI, StallHubAPI,
 	RestartHubAPI, RestartSpokeAPI, CutGit, CutStore, EmptyStore, CorruptStore, Forge, Replay,
 }
 
