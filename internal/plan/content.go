@@ -32,12 +32,16 @@ type run struct {
 	secrets  map[string]secretResult
 	charts   map[string]*chartAttempts
 	warnings []string
+	// templates is for the next plan, and standing says which of the earlier plan's builds still hold.
+	templates map[*renderer.Build]renderer.Template
+	standing  map[*renderer.Build]bool
 }
 
 func (p *Planner) newRun(input Input, spec *spec) *run {
 	return &run{
 		renderer: p.renderer, input: input, spec: spec,
 		builds: map[string]buildResult{}, secrets: map[string]secretResult{}, charts: map[string]*chartAttempts{},
+		templates: map[*renderer.Build]renderer.Template{}, standing: map[*renderer.Build]bool{},
 	}
 }
 
@@ -89,11 +93,7 @@ func (r *run) content(ctx context.Context, spoke *v1alpha1.SpokeCluster) (Conten
 	if err != nil {
 		return Content{}, err
 	}
-	for _, warning := range build.Warnings() {
-		if len(r.warnings) < maxWarnings && !slices.Contains(r.warnings, warning) {
-			r.warnings = append(r.warnings, warning)
-		}
-	}
+	r.warn(build)
 	own, err := build.Render(renderer.Variables{
 		ClusterName: cluster.Name, ClusterLabels: cluster.Labels, ClusterValues: cluster.Values, ClusterProperties: cluster.Properties,
 		Values: values, DefaultNamespace: namespace,
@@ -104,7 +104,15 @@ func (r *run) content(ctx context.Context, spoke *v1alpha1.SpokeCluster) (Conten
 	if len(own) == 0 && len(build.Shared().Objects) == 0 && !r.spec.allowEmpty {
 		return Content{}, r.spec.path.fault(fmt.Errorf("%w from %q, so the cluster keeps what it runs: set emptyPolicy: Prune to remove it", ErrEmpty, nameOf(template)))
 	}
-	return Content{Shared: build.Shared(), Own: own, DefaultNamespace: namespace, Policy: r.spec.policy, positions: build.Positions()}, nil
+	return Content{Shared: build.Shared(), Own: own, DefaultNamespace: namespace, Policy: r.spec.policy, build: build, positions: build.Positions()}, nil
+}
+
+func (r *run) warn(build *renderer.Build) {
+	for _, warning := range build.Warnings() {
+		if len(r.warnings) < maxWarnings && !slices.Contains(r.warnings, warning) {
+			r.warnings = append(r.warnings, warning)
+		}
+	}
 }
 
 func (r *run) build(ctx context.Context, template renderer.Template, cluster string) (_ *renderer.Build, err error) {
@@ -131,7 +139,10 @@ func (r *run) build(ctx context.Context, template renderer.Template, cluster str
 		if errors.Is(result.err, fs.ErrNotExist) {
 			result.err = r.spec.path.fault(result.err)
 		}
-		r.builds[string(key)] = result
+		if r.builds[string(key)] = result; result.err == nil {
+			template.Decryption = nil // keys are read afresh for each plan
+			r.templates[result.build] = template
+		}
 	}
 	return result.build, result.err
 }

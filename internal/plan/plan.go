@@ -46,6 +46,9 @@ type Input struct {
 	Seed []byte
 	// Assumed is what charts see of clusters that have reported nothing. It is for previews.
 	Assumed renderer.Capabilities
+	// Earlier, if set, is a plan whose clusters have not been changed in place since.
+	// It saves rendering what has not changed, and has no bearing on the result.
+	Earlier Plan
 }
 
 // Plan has one Target for each selected cluster, sorted by name.
@@ -53,6 +56,8 @@ type Plan struct {
 	Targets []Target
 	// Warnings are about the template, without repeats, and at most ten.
 	Warnings []string
+
+	reusable
 }
 
 // Target is one cluster's content, or the reason why it has none.
@@ -60,6 +65,8 @@ type Target struct {
 	Cluster *v1alpha1.SpokeCluster
 	Content Content
 	Err     error
+	// Reused is true if Content is the earlier plan's.
+	Reused bool
 }
 
 // Content is what one cluster is to run.
@@ -72,6 +79,7 @@ type Content struct {
 	DefaultNamespace string
 	Policy           Policy
 
+	build     *renderer.Build
 	positions []int // of Own, in build order
 }
 
@@ -104,13 +112,17 @@ func New(r *renderer.Renderer) *Planner { return &Planner{renderer: r} }
 // faults of the whole Placement; one cluster's fault is its Target's Err.
 func (p *Planner) Plan(ctx context.Context, input Input) (Plan, error) {
 	plan, spec, err := selectTargets(input)
-	run := p.newRun(input, spec)
+	run, earlier := p.newRun(input, spec), input.earlierTargets()
 	for i := range plan.Targets {
-		if target := &plan.Targets[i]; target.Err == nil {
+		target := &plan.Targets[i]
+		if target.Err != nil {
+			continue
+		}
+		if target.Content, target.Reused = run.reuse(ctx, earlier, target.Cluster); !target.Reused {
 			target.Content, target.Err = run.content(ctx, target.Cluster)
 		}
 	}
-	plan.Warnings = run.warnings
+	plan.Warnings, plan.reusable = run.warnings, reusable{input.Placement.Spec.DeepCopy(), run.templates}
 	return plan, err
 }
 

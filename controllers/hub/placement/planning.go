@@ -30,8 +30,8 @@ type planned struct {
 	placement string
 	snapshot  *sources.Snapshot
 	clusters  map[string]clusterVersion
+	result    plan.Plan
 	targets   map[string]*target
-	warnings  []string
 	// expires is set if it failed for a cause that is not watched: a Secret, or the network.
 	expires time.Time
 }
@@ -80,11 +80,15 @@ func (r *reconciler) plan(ctx context.Context, e *evaluation) {
 	for name, cluster := range e.clusters {
 		next.clusters[name] = clusterVersion{cluster.ResourceVersion, input.Incumbents.Has(name)}
 	}
-	if last := e.memory.planned; last.standsFor(next) {
-		e.targets, e.warnings, e.recheck = last.targets, last.warnings, !last.expires.IsZero()
+	last := e.memory.planned
+	if last.standsFor(next) {
+		e.targets, e.warnings, e.recheck = last.targets, last.result.Warnings, !last.expires.IsZero()
 		return
 	}
 
+	if last != nil {
+		input.Earlier = last.result
+	}
 	var readSecret atomic.Bool
 	input.Clusters, input.Seed = slices.Collect(maps.Values(e.clusters)), r.ContentKey
 	input.Secrets = func(ctx context.Context, name string) (map[string][]byte, error) {
@@ -102,12 +106,16 @@ func (r *reconciler) plan(ctx context.Context, e *evaluation) {
 	}
 	e.targets, e.warnings = make(map[string]*target, len(result.Targets)), result.Warnings
 	for _, t := range result.Targets {
-		e.targets[t.Cluster.Name] = newTarget(t, r.ContentKey)
+		if t.Reused {
+			e.targets[t.Cluster.Name] = last.targets[t.Cluster.Name]
+		} else {
+			e.targets[t.Cluster.Name] = newTarget(t, r.ContentKey)
+		}
 		if e.recheck = e.recheck || (t.Err != nil && readSecret.Load()); errors.Is(t.Err, plan.ErrTransient) {
 			e.planErr = t.Err
 		}
 	}
-	next.targets, next.warnings = e.targets, e.warnings
+	next.targets, next.result = e.targets, result
 	// A build that timed out is not run again for each report that wakes the Placement.
 	if e.planErr != nil || e.recheck {
 		next.expires = time.Now().Add(replanAfter)
