@@ -8,12 +8,12 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/index"
+	"pennant.dev/pennant/internal/pace"
 	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/internal/status"
 	"pennant.dev/pennant/internal/text"
@@ -22,6 +22,7 @@ import (
 type reconciler struct {
 	cache  client.Reader
 	status status.Writer
+	pacer  pace.Pacer
 }
 
 // Setup adds the ClusterSet controller to a manager.
@@ -29,7 +30,7 @@ func Setup(mgr ctrl.Manager) error {
 	r := &reconciler{cache: mgr.GetCache(), status: status.Writer{Client: mgr.GetClient()}}
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ClusterSet{}).
-		Watches(&v1alpha1.SpokeCluster{}, handler.EnqueueRequestsFromMapFunc(r.all), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Watches(&v1alpha1.SpokeCluster{}, r.pacer.Enqueue(r.all), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Complete(r)
 }
 
@@ -45,6 +46,7 @@ func (r *reconciler) all(ctx context.Context, _ client.Object) (requests []ctrl.
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	read := r.pacer.Begin(request)
 	var before v1alpha1.ClusterSet
 	if err := r.cache.Get(ctx, request.NamespacedName, &before); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
@@ -53,6 +55,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := r.cache.List(ctx, &clusters, client.UnsafeDisableDeepCopy); err != nil {
 		return ctrl.Result{}, err
 	}
+	read(len(clusters.Items))
 	set := before.DeepCopy()
 	set.Status.Clusters = 0
 	members, invalid := selection.Members(set)

@@ -14,6 +14,7 @@ import (
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/commits"
 	"pennant.dev/pennant/internal/handover"
+	"pennant.dev/pennant/internal/pace"
 	"pennant.dev/pennant/internal/plan"
 	"pennant.dev/pennant/internal/publish"
 	"pennant.dev/pennant/internal/rollout"
@@ -44,6 +45,8 @@ type reconciler struct {
 	memories sync.Map
 	// waiting holds the keys of the Placements that wait for another.
 	waiting sync.Map
+	// pacer spaces the passes that agents cause. One for a commit or an edit never waits.
+	pacer pace.Pacer
 }
 
 // memory saves a pass from planning and verifying again what has not changed.
@@ -89,9 +92,11 @@ var errUnsettled = errors.New("a Fleet is writing a commit")
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	r.waiting.Delete(request.NamespacedName)
+	read := r.pacer.Begin(request)
 	own, err := r.evaluate(ctx, request.NamespacedName)
 	var wakeAt time.Time
 	if err == nil {
+		read(len(own.clusters))
 		wakeAt, err = (&pass{reconciler: r, evaluation: own, layers: publish.NewBatch(r.Store)}).run(ctx)
 	}
 	switch {

@@ -54,7 +54,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		})
 		return nil
 	})
-	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []ctrl.Request { return w.placements(ctx, anyPlacement) })
+	all := func(ctx context.Context, _ client.Object) []ctrl.Request { return w.placements(ctx, anyPlacement) }
 
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Placement{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
@@ -63,15 +63,15 @@ func Setup(mgr ctrl.Manager, options Options) error {
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](5*time.Millisecond, time.Minute),
 		}).
 		WatchesRawSource(inProcess).
-		Watches(&v1alpha1.SpokeCluster{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterMatters})).
+		Watches(&v1alpha1.SpokeCluster{}, r.pacer.Enqueue(all), builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterMatters})).
 		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(r.remembered), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.SpokeIdentity{}, all).
-		Watches(&v1alpha1.SpokeIdentity{}, handler.EnqueueRequestsFromMapFunc(w.bundlesOfCluster)).
-		Watches(&v1alpha1.Fleet{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: fleetMatters})).
-		Watches(&v1alpha1.Bundle{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, b client.Object) []ctrl.Request {
+		Watches(&v1alpha1.SpokeIdentity{}, r.pacer.Enqueue(all)).
+		Watches(&v1alpha1.SpokeIdentity{}, r.pacer.Enqueue(w.bundlesOfCluster)).
+		Watches(&v1alpha1.Fleet{}, handler.EnqueueRequestsFromMapFunc(all), builder.WithPredicates(predicate.Funcs{UpdateFunc: fleetMatters})).
+		Watches(&v1alpha1.Bundle{}, r.pacer.Enqueue(func(_ context.Context, b client.Object) []ctrl.Request {
 			return append(r.waitingIn(b.GetNamespace()), requestFor(b.GetNamespace(), b.(*v1alpha1.Bundle).Spec.Placement))
 		})).
-		Watches(&v1alpha1.Placement{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, p client.Object) []ctrl.Request {
+		Watches(&v1alpha1.Placement{}, r.pacer.Enqueue(func(_ context.Context, p client.Object) []ctrl.Request {
 			return r.waitingIn(p.GetNamespace())
 		})).
 		Watches(&v1alpha1.Approval{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, a client.Object) []ctrl.Request {

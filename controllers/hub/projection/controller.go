@@ -11,18 +11,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/index"
+	"pennant.dev/pennant/internal/pace"
 	"pennant.dev/pennant/internal/selection"
 	"pennant.dev/pennant/internal/status"
 	"pennant.dev/pennant/internal/upsync"
@@ -42,6 +41,7 @@ type reconciler struct {
 	upsyncable *upsync.Kinds
 	cache      client.Reader
 	status     status.Writer
+	pacer      pace.Pacer
 }
 
 // Setup adds the Projection controller to a manager whose cache has package
@@ -52,24 +52,24 @@ func Setup(mgr ctrl.Manager) error {
 		return err
 	}
 	r := &reconciler{upsyncable: upsyncable, cache: mgr.GetCache(), status: status.Writer{Client: mgr.GetClient()}}
-	all := handler.EnqueueRequestsFromMapFunc(r.projections)
-	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
-	recount := func(mirrored client.Object, q queue) {
-		parent := client.ObjectKey{Namespace: mirrored.GetNamespace(), Name: mirrored.GetLabels()[v1alpha1.LabelProjection]}
-		q.AddAfter(ctrl.Request{NamespacedName: parent}, recountDelay)
-	}
+	all := r.pacer.Enqueue(r.projections)
 	return ctrl.NewControllerManagedBy(mgr).
-		For(&v1alpha1.Projection{}).
+		For(&v1alpha1.Projection{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.Projection{}, r.pacer.Enqueue(itself)). // the gateway writes a part of its status
 		Watches(&v1alpha1.SpokeCluster{}, all).
 		Watches(&v1alpha1.ClusterSet{}, all).
 		Watches(&v1alpha1.Bundle{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
-		Watches(&v1alpha1.ProjectedStatus{}, handler.Funcs{
-			CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { recount(e.Object, q) },
-			UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { recount(e.ObjectNew, q) },
-			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { recount(e.Object, q) },
-		}).
+		Watches(&v1alpha1.ProjectedStatus{}, r.pacer.EnqueueAfter(recountDelay, parentOf)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		Complete(r)
+}
+
+func itself(_ context.Context, projection client.Object) []ctrl.Request {
+	return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(projection)}}
+}
+
+func parentOf(_ context.Context, mirrored client.Object) []ctrl.Request {
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: mirrored.GetNamespace(), Name: mirrored.GetLabels()[v1alpha1.LabelProjection]}}}
 }
 
 func (r *reconciler) projections(ctx context.Context, changed client.Object) (requests []ctrl.Request) {
@@ -84,6 +84,7 @@ func (r *reconciler) projections(ctx context.Context, changed client.Object) (re
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	read := r.pacer.Begin(request)
 	var before v1alpha1.Projection
 	if err := r.cache.Get(ctx, request.NamespacedName, &before); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
@@ -99,6 +100,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	read(len(in.Statuses) + len(in.Clusters) + len(in.Others))
 	var result ctrl.Result
 	if invalid != nil {
 		in.Obstacle = new(condition.Stalled.Because("InvalidProjection", "%v", invalid))
