@@ -131,6 +131,8 @@ func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object flee
 	}
 	if last := s.written[w.key]; last != nil && owner.UID == fleet.UID && bytes.Equal(last.body, body) && last.stamp == commits.StampOf(live) {
 		w.stamp = last.stamp
+	} else if last == nil && isClusterAsWritten(live, content) {
+		w.stamp = commits.StampOf(live)
 	}
 	return w, nil
 }

@@ -1,0 +1,24 @@
+package fleet
+
+import (
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+)
+
+// isClusterAsWritten spares a hub that has just started two requests for each
+// SpokeCluster. It needs an exact match: a label or annotation that git lacks
+// may be one that git has dropped, which only an apply can tell.
+func isClusterAsWritten(live client.Object, content *unstructured.Unstructured) bool {
+	cluster, isCluster := live.(*v1alpha1.SpokeCluster)
+	var written v1alpha1.SpokeCluster
+	if !isCluster || runtime.DefaultUnstructuredConverter.FromUnstructured(content.Object, &written) != nil {
+		return false
+	}
+	return equality.Semantic.DeepEqual(written.Spec, cluster.Spec) &&
+		equality.Semantic.DeepEqual(written.ObjectMeta, metav1.ObjectMeta{Name: cluster.Name, Labels: cluster.Labels, Annotations: cluster.Annotations})
+}
