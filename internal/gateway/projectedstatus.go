@@ -14,6 +14,7 @@ import (
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/condition"
 	"pennant.dev/pennant/internal/health"
+	hubstatus "pennant.dev/pennant/internal/status"
 	"pennant.dev/pennant/internal/text"
 	"pennant.dev/pennant/internal/wire"
 )
@@ -169,6 +170,7 @@ func (g *gateway) putStatus(ctx context.Context, key statusKey, projection *v1al
 	if current == nil {
 		return g.client.Create(ctx, status)
 	}
+	status.ManagedFields = hubstatus.Untracked()
 	return g.client.Update(ctx, status)
 }
 

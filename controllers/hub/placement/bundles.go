@@ -12,9 +12,12 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/publish"
+	"pennant.dev/pennant/internal/status"
 )
 
-const parallelWrites = 16
+// parallelWrites is three times the gateway's, so that a busy API server takes a
+// change to the last cluster before the reports of the first.
+const parallelWrites = 48
 
 // carryOut writes the Bundles, and records in the view those that were written.
 // One cluster's failure stops no other.
@@ -111,7 +114,7 @@ func (p *pass) writeBundle(ctx context.Context, cluster, envelope string) error 
 		})
 	}
 	updated := existing.DeepCopy()
-	updated.Spec.Envelope = envelope
+	updated.Spec.Envelope, updated.ManagedFields = envelope, status.Untracked()
 	return p.client.Update(ctx, updated)
 }
 
