@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"slices"
@@ -26,6 +27,10 @@ func (g *gateway) FetchLayer(request *wire.FetchLayerRequest, stream grpc.Server
 	if err != nil {
 		return g.unavailable(err)
 	}
+	// Reading an envelope is dear, and the layer is most likely of one that has no report yet.
+	slices.SortStableFunc(bundles, func(a, b v1alpha1.Bundle) int {
+		return cmp.Compare(a.Status.ObservedGeneration-a.Generation, b.Status.ObservedGeneration-b.Generation)
+	})
 	if !slices.ContainsFunc(bundles, func(b v1alpha1.Bundle) bool { return g.grants(b.Spec.Envelope, caller, request.GetDigest()) }) {
 		return status.Error(codes.PermissionDenied, "no current bundle of this cluster has that layer")
 	}
