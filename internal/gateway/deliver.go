@@ -58,7 +58,7 @@ func (g *gateway) Deliver(stream grpc.BidiStreamingServer[wire.AgentReport, wire
 	}
 	return exchange(ctx, stream, session.changed, desired, func(report *wire.AgentReport) error {
 		for _, key := range session.record(cluster, report) {
-			g.bundleWriter.add(key)
+			g.bundleWriter.addInTurn(cluster, key)
 		}
 		if report.GetProperties() != nil {
 			g.clusterWriter.add(cluster)

@@ -44,10 +44,10 @@ func (g *gateway) Project(stream grpc.BidiStreamingServer[wire.ProjectionReport,
 			return status.Errorf(codes.InvalidArgument, "the report on Projection %s: %v", report.GetName(), err)
 		}
 		for _, key := range news.objects {
-			g.statusWriter.add(key)
+			g.statusWriter.addInTurn(cluster, key)
 		}
 		for _, key := range news.copies {
-			g.copyWriter.add(key)
+			g.copyWriter.addInTurn(cluster, key)
 		}
 		if news.kinds {
 			g.sweepStatuses(ctx, cluster)

@@ -20,15 +20,23 @@ type writer[K comparable] struct {
 	workers int
 	write   func(context.Context, K) error
 	queue   priorityqueue.PriorityQueue[K]
+	turns   *turns[K]
 }
 
 func newWriter[K comparable](name string, workers int, write func(context.Context, K) error) *writer[K] {
-	return &writer[K]{name: name, workers: workers, write: write, queue: priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
+	return &writer[K]{name: name, workers: workers, write: write, turns: newTurns[K](), queue: priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[K](5*time.Millisecond, 30*time.Second)
 	})}
 }
 
 func (w *writer[K]) add(key K) { w.queue.Add(key) }
+
+// addInTurn queues news from a cluster, which shares the workers evenly with the others.
+func (w *writer[K]) addInTurn(cluster string, key K) {
+	if w.turns.join(cluster, key) {
+		w.add(key)
+	}
+}
 
 // addLast queues keys behind all news, for sweeps that may touch thousands.
 func (w *writer[K]) addLast(keys ...K) {
@@ -53,6 +61,9 @@ func (w *writer[K]) next(ctx context.Context, log logr.Logger) bool {
 		return false
 	}
 	defer w.queue.Done(key)
+	if next, found := w.turns.leave(key); found {
+		w.add(next)
+	}
 	err := w.write(ctx, key)
 	if err == nil {
 		w.queue.Forget(key)
