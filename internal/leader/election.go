@@ -39,7 +39,7 @@ type Election struct {
 }
 
 // NewElection makes no request. A process that restarts under the same name takes
-// its Lease back at once. onDeposed must end the process.
+// its Lease back at once, and so deposes the other if that still runs. onDeposed must end the process.
 func NewElection(config *rest.Config, name string, lease time.Duration, onDeposed func(error)) (*Election, error) {
 	e := &Election{lease: lease.Truncate(time.Second), term: newTerm(), onDeposed: onDeposed}
 	var err error
@@ -102,6 +102,12 @@ func (e *Election) write(ctx context.Context, record resourcelock.LeaderElection
 		return ErrDeposed
 	}
 	record.LeaseDurationSeconds = int(e.lease / time.Second)
+	// Taking the Lease from a namesake counts as a transition, so that one which still runs sees it.
+	if e.won != nil {
+		record.LeaderTransitions = e.won.LeaderTransitions
+	} else if e.holder == e.Identity() {
+		record.LeaderTransitions++
+	}
 	started := time.Now()
 	if err := send(ctx, record); err != nil {
 		return err
