@@ -64,15 +64,16 @@ func (o *ReplicaOptions) complete() (err error) {
 
 // setUpReplica joins the other replicas, and returns the way to every cluster's tunnel.
 func setUpReplica(mgr ctrl.Manager, options Options, keys *hubkeys.Ring) (gateway.Router, error) {
-	log := options.Log.WithName("replicas")
+	log, peers := options.Log.WithName("replicas"), peer.Client{TLS: keys.PeerTLS}
 	// Not the manager's config, whose writes are the leader's.
 	set, err := replicas.New(options.Config, replicas.Options{
-		Name: options.Replica.Name, PeerAddress: options.Replica.PeerAddress, Lease: options.OfflineAfter, Elected: mgr.Elected(), Log: log,
+		Name: options.Replica.Name, PeerAddress: options.Replica.PeerAddress, Lease: options.OfflineAfter,
+		Elected: mgr.Elected(), AskInTouchFor: peers.InTouchFor, Log: log,
 	})
 	if err != nil {
 		return gateway.Router{}, err
 	}
-	router := gateway.Router{Local: gateway.NewTunnels(), Cache: mgr.GetCache(), Replicas: set, Peers: peer.Client{TLS: keys.PeerTLS}, Log: log}
+	router := gateway.Router{Local: gateway.NewTunnels(), Cache: mgr.GetCache(), Replicas: set, Peers: peers, Log: log}
 	if err := mgr.Add(set); err != nil || options.Replica.PeerListen == "" {
 		return router, err
 	}
@@ -80,5 +81,5 @@ func setUpReplica(mgr ctrl.Manager, options Options, keys *hubkeys.Ring) (gatewa
 	if err != nil {
 		return router, fmt.Errorf("--peer-listen: %w", err)
 	}
-	return router, mgr.Add(peer.Server{Listener: listener, TLS: keys.PeerTLS, Tunnels: router.Local, Log: log})
+	return router, mgr.Add(peer.Server{Listener: listener, TLS: keys.PeerTLS, Tunnels: router.Local, InTouchFor: set.InTouchFor, Log: log})
 }

@@ -43,6 +43,16 @@ func (c Client) Access(ctx context.Context, address string, clusters []string) (
 	return found, nil
 }
 
+// InTouchFor returns for how long a replica has reached the API server without fail.
+func (c Client) InTouchFor(ctx context.Context, address string) (time.Duration, error) {
+	conn, response, err := c.ask(ctx, address, &wire.PeerRequest{})
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	return time.Duration(response.GetInTouchMillis()) * time.Millisecond, nil
+}
+
 // Dial returns a connection for one HTTP exchange with a cluster that is connected to a replica.
 func (c Client) Dial(ctx context.Context, address, cluster string, call *wire.TunnelCall) (net.Conn, error) {
 	conn, response, err := c.ask(ctx, address, &wire.PeerRequest{Clusters: []string{cluster}, Call: call})

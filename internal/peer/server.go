@@ -36,7 +36,9 @@ type Server struct {
 	// TLS gives the present set-up, which must admit only replicas.
 	TLS     func() *tls.Config
 	Tunnels Tunnels
-	Log     logr.Logger
+	// InTouchFor is how long this replica has reached the API server without fail.
+	InTouchFor func() time.Duration
+	Log        logr.Logger
 }
 
 // NeedLeaderElection has the manager run the Server on every replica.
@@ -76,7 +78,7 @@ func (s Server) Start(ctx context.Context) error {
 
 func (s Server) answer(ctx context.Context, conn net.Conn, request *wire.PeerRequest, closeWrite func() error) {
 	if request.GetCall() == nil || len(request.GetClusters()) != 1 {
-		response := &wire.PeerResponse{Access: map[string]string{}}
+		response := &wire.PeerResponse{Access: map[string]string{}, InTouchMillis: s.InTouchFor().Milliseconds()}
 		for _, cluster := range request.GetClusters() {
 			if access, connected := s.Tunnels.Access(cluster); connected {
 				response.Access[cluster] = string(access)

@@ -3,6 +3,7 @@ package replicas
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -39,19 +40,27 @@ func leaseName(replica string) string {
 // NeedLeaderElection has the manager run the Set on every replica.
 func (*Set) NeedLeaderElection() bool { return false }
 
-// Start renews this replica's Lease until ctx ends, and then deletes it.
+// Start renews this replica's Lease until ctx ends, and then deletes it. See also ErrCutOff.
 func (s *Set) Start(ctx context.Context) error {
 	if err := s.renew(ctx); err != nil {
 		return fmt.Errorf("writing this replica's Lease: %w", err)
 	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	var watching sync.WaitGroup
 	watching.Go(func() { s.follow(ctx) })
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := s.renew(ctx); err != nil && ctx.Err() == nil {
 			s.options.Log.Error(err, "cannot renew this replica's Lease")
 		}
+		if s.cutOff(ctx) {
+			stop(ErrCutOff)
+		}
 	}, s.options.Lease/renewalsPerLease)
 	watching.Wait()
+	if errors.Is(context.Cause(ctx), ErrCutOff) {
+		return ErrCutOff
+	}
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
@@ -70,7 +79,9 @@ func (s *Set) renew(ctx context.Context) error {
 		WithAnnotations(map[string]string{annotationPeerAddress: s.options.PeerAddress}).
 		WithSpec(coordinationapply.LeaseSpec().WithHolderIdentity(s.Name()).WithRenewTime(metav1.NowMicro()).
 			WithLeaseDurationSeconds(int32(math.Ceil(s.options.Lease.Seconds()))))
+	began := time.Now()
 	_, err := s.leases.Apply(ctx, lease, metav1.ApplyOptions{FieldManager: "pennant-hub", Force: true})
+	s.renewals.note(err == nil, began)
 	return err
 }
 

@@ -24,16 +24,19 @@ type Options struct {
 	Lease time.Duration
 	// Elected is closed once this replica leads.
 	Elected <-chan struct{}
-	Log     logr.Logger
+	// AskInTouchFor gets InTouchFor from the replica at a peer address.
+	AskInTouchFor func(ctx context.Context, address string) (time.Duration, error)
+	Log           logr.Logger
 }
 
 // Set is the hub's replicas, as one of them sees it. It is safe for concurrent use.
 type Set struct {
-	options Options
-	leases  coordinationclient.LeaseInterface
-	roster  roster
-	joined  chan struct{}
-	onGone  func()
+	options  Options
+	leases   coordinationclient.LeaseInterface
+	roster   roster
+	renewals streak
+	joined   chan struct{}
+	onGone   func()
 }
 
 // New makes no request. Add the Set to a manager.

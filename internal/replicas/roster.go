@@ -98,3 +98,14 @@ func (r *roster) address(name string) string {
 	}
 	return ""
 }
+
+func (r *roster) addresses() (all []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, m := range r.others {
+		if m.address != "" {
+			all = append(all, m.address)
+		}
+	}
+	return all
+}
