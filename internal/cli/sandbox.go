@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,6 +53,7 @@ func newSandboxUpCommand(dir *string) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringSliceVar(&options.Clusters, "clusters", nil, "the clusters' `NAMES`, separated by commas (default: the example's three)")
+	cmd.Flags().IntVar(&options.HubReplicas, "hub-replicas", 1, "run `N` replicas of pennant-hub, named hub, hub-2 and so on")
 	cmd.Flags().BoolVar(&options.Empty, "empty", false, "start the repository with only unlabelled clusters, instead of the example")
 	cmd.Flags().BoolVar(&options.Exec, "exec", false, "let kubectl exec run commands on this machine, as you; any local user can then do so too")
 	cmd.Flags().IntVar(&options.OwnerPID, "owner-pid", 0, "end the sandbox when the process with this `PID` ends")
@@ -95,7 +97,7 @@ func newSandboxDownCommand(dir *string) *cobra.Command {
 
 func newSandboxProgramCommand(dir *string, verb, short, outcome string, act func(*sandbox.Sandbox, context.Context, string) error) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   verb + " --dir FOLDER hub|CLUSTER",
+		Use:   verb + " --dir FOLDER hub|REPLICA|CLUSTER",
 		Short: short,
 		Args:  cobra.ExactArgs(1),
 	}
@@ -110,10 +112,13 @@ func newSandboxProgramCommand(dir *string, verb, short, outcome string, act func
 		if err := act(running, ctx, args[0]); err != nil {
 			return err
 		}
-		if args[0] == sandbox.Hub {
-			fmt.Fprintf(cmd.OutOrStdout(), "pennant-hub is %s.\n", outcome)
-		} else {
+		switch replicas := running.HubPrograms(); {
+		case !slices.Contains(replicas, args[0]):
 			fmt.Fprintf(cmd.OutOrStdout(), "The agent of %s is %s.\n", args[0], outcome)
+		case len(replicas) > 1:
+			fmt.Fprintf(cmd.OutOrStdout(), "The replica %s is %s.\n", args[0], outcome)
+		default:
+			fmt.Fprintf(cmd.OutOrStdout(), "pennant-hub is %s.\n", outcome)
 		}
 		return nil
 	}

@@ -18,6 +18,11 @@ type Folder string
 // Kubeconfig is an administrator's kubeconfig for Hub or a cluster.
 func (f Folder) Kubeconfig(name string) string { return f.path(name + ".kubeconfig") }
 
+// ServiceAccountKubeconfig is the kubeconfig of pennant-hub (for Hub) or of a cluster's agent.
+func (f Folder) ServiceAccountKubeconfig(name string) string {
+	return f.state(name, "pennant.kubeconfig")
+}
+
 // Repo is the git clone.
 func (f Folder) Repo() string { return f.path("repo") }
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -26,6 +27,8 @@ type Options struct {
 	Dir string
 	// Clusters names the spokes. The default is the example's three.
 	Clusters []string
+	// HubReplicas is how many processes of pennant-hub to run. The default is one.
+	HubReplicas int
 	// Empty starts the repository with only fleet/clusters.yaml, which holds unlabelled clusters.
 	Empty bool
 	// Exec lets the simulated nodes run exec commands as local processes, for anyone who can reach loopback.
@@ -56,6 +59,14 @@ func (o *Options) complete() (err error) {
 	}
 	if err := validateClusters(o.Clusters); err != nil {
 		return err
+	}
+	if o.HubReplicas = cmp.Or(o.HubReplicas, 1); o.HubReplicas < 1 || o.HubReplicas > maxHubReplicas {
+		return fmt.Errorf("--hub-replicas must be from 1 to %d", maxHubReplicas)
+	}
+	for _, name := range (Facts{HubReplicas: o.HubReplicas}).HubPrograms() {
+		if slices.Contains(o.Clusters, name) {
+			return fmt.Errorf("%s is the name of one of the hub's replicas; call the cluster something else", name)
+		}
 	}
 	if o.Pennant == "" {
 		if o.Pennant, err = os.Executable(); err != nil {

@@ -25,44 +25,32 @@ type program struct {
 
 // definePrograms chooses the addresses of the hub and the agents.
 func (s *supervisor) definePrograms() error {
-	addresses := make([]string, 4+len(s.Record.Clusters))
-	for i := range addresses {
-		var err error
-		if addresses[i], err = process.FreeAddress(); err != nil {
+	var public hubPorts
+	if err := chooseAddresses(&public.gateway, &public.proxy, &public.webhook); err != nil {
+		return err
+	}
+	s.Record.GatewayAddress, s.Record.ProxyAddress = public.gateway, public.proxy
+	s.Record.WebhookURL = fmt.Sprintf("http://%s/hook/%s/%s", public.webhook, v1alpha1.FleetNamespace, install.FleetName)
+
+	s.programs = map[string]*program{}
+	for _, name := range s.Record.Clusters {
+		health, err := process.FreeAddress()
+		if err != nil {
 			return err
 		}
-	}
-	gateway, webhook, proxy, hubHealth, agentHealth := addresses[0], addresses[1], addresses[2], addresses[3], addresses[4:]
-	s.Record.GatewayAddress, s.Record.ProxyAddress = gateway, proxy
-	s.Record.WebhookURL = fmt.Sprintf("http://%s/hook/%s/%s", webhook, v1alpha1.FleetNamespace, install.FleetName)
-
-	s.programs = map[string]*program{Hub: {
-		name: Hub,
-		path: s.HubProgram,
-		args: []string{
-			"--kubeconfig=" + s.serviceAccountKubeconfig(Hub),
-			"--store=" + s.Folder.Store(),
-			"--gateway-listen=" + gateway,
-			"--proxy-listen=" + proxy,
-			"--webhook-listen=" + webhook,
-			"--health-listen=" + hubHealth,
-		},
-		probeURL: "http://" + hubHealth + "/readyz",
-	}}
-	for i, name := range s.Record.Clusters {
 		s.programs[name] = &program{
 			name: name,
 			path: s.AgentProgram,
-			args: []string{"--kubeconfig=" + s.serviceAccountKubeconfig(name), "--health-listen=" + agentHealth[i], "--tunnel=full"},
+			args: []string{"--kubeconfig=" + s.serviceAccountKubeconfig(name), "--health-listen=" + health, "--tunnel=full"},
 			// Not readiness: an agent may be started while the hub is stopped.
-			probeURL: "http://" + agentHealth[i] + "/healthz",
+			probeURL: "http://" + health + "/healthz",
 		}
 	}
-	return nil
+	return s.defineHub(public)
 }
 
 func (s *supervisor) serviceAccountKubeconfig(name string) string {
-	return s.Folder.state(name, "pennant.kubeconfig")
+	return s.Folder.ServiceAccountKubeconfig(name)
 }
 
 // start runs the program unless it is running, and waits until it answers.

@@ -24,6 +24,8 @@ const Hub = "hub"
 type Facts struct {
 	// Clusters are the spokes' names.
 	Clusters []string `json:"clusters"`
+	// HubReplicas is how many processes of pennant-hub there are. See HubPrograms.
+	HubReplicas int `json:"hubReplicas"`
 	// Empty is true if the repository started without the example.
 	Empty bool `json:"empty"`
 	// Exec is true if the simulated nodes run exec commands.

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -34,7 +35,7 @@ type supervisor struct {
 	reportsMu sync.Mutex
 	reports   *json.Encoder
 
-	// programs has an entry for Hub and for each cluster.
+	// programs has an entry for each of the hub's replicas and for each cluster.
 	programs map[string]*program
 }
 
@@ -79,6 +80,9 @@ func (s *supervisor) run(ctx context.Context) (err error) {
 		return err
 	}
 	if err := s.build(ctx); err != nil {
+		return err
+	}
+	if err := s.startStandbys(ctx); err != nil {
 		return err
 	}
 	s.Record.Ready = true
@@ -159,7 +163,7 @@ func (s *supervisor) controlHandler() http.Handler {
 func (s *supervisor) requestedProgram(w http.ResponseWriter, r *http.Request) *program {
 	program := s.programs[r.PathValue("name")]
 	if program == nil {
-		http.Error(w, fmt.Sprintf("the sandbox has no %q; name %s or one of %v", r.PathValue("name"), Hub, s.Record.Clusters), http.StatusNotFound)
+		http.Error(w, fmt.Sprintf("the sandbox has no %q; name %s or one of %v", r.PathValue("name"), strings.Join(s.Record.HubPrograms(), ", "), s.Record.Clusters), http.StatusNotFound)
 	}
 	return program
 }

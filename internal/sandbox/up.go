@@ -49,7 +49,7 @@ func Up(ctx context.Context, options Options) (*Sandbox, error) {
 	defer lock.Close()
 
 	plan := launch{Folder: folder, OwnerPID: options.OwnerPID, Timeout: cmp.Or(options.Timeout, DefaultTimeout)}
-	plan.Record = record{Facts: Facts{Clusters: options.Clusters, Empty: options.Empty, Exec: options.Exec}, MadeFolder: madeFolder}
+	plan.Record = record{Facts: Facts{Clusters: options.Clusters, HubReplicas: options.HubReplicas, Empty: options.Empty, Exec: options.Exec}, MadeFolder: madeFolder}
 	if plan.Record, err = folder.claim(plan.Record, options.Progress); err != nil {
 		return nil, err
 	}
@@ -68,14 +68,14 @@ func resume(ctx context.Context, options Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.Equal(running.Clusters, options.Clusters) || running.Empty != options.Empty || running.Exec != options.Exec {
-		return nil, fmt.Errorf("a different sandbox runs in %s (--clusters=%s --empty=%t --exec=%t); end it with 'pennant sandbox down' first",
-			options.Dir, strings.Join(running.Clusters, ","), running.Empty, running.Exec)
+	if !slices.Equal(running.Clusters, options.Clusters) || running.HubReplicas != options.HubReplicas || running.Empty != options.Empty || running.Exec != options.Exec {
+		return nil, fmt.Errorf("a different sandbox runs in %s (--clusters=%s --empty=%t --exec=%t --hub-replicas=%d); end it with 'pennant sandbox down' first",
+			options.Dir, strings.Join(running.Clusters, ","), running.Empty, running.Exec, running.HubReplicas)
 	}
 	fmt.Fprintf(options.Progress, "The sandbox in %s is already up\n", options.Dir)
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(options.Timeout, DefaultTimeout))
 	defer cancel()
-	for _, name := range append([]string{Hub}, running.Clusters...) {
+	for _, name := range append(running.HubPrograms(), running.Clusters...) {
 		if err := running.Start(ctx, name); err != nil {
 			return nil, err
 		}
