@@ -69,6 +69,7 @@ func TestAnOutageEndsNoReplicaButBeingCutOffAloneDoes(t *testing.T) {
 		}); err != nil {
 			t.Fatal(err)
 		}
+		testcluster.Eventually(t, "the hub's rights are in force", func() error { return s.renew(t.Context()) })
 		sets.Store(name, s.Set)
 		go func() { s.ended <- s.Start(t.Context()) }()
 		return s
