@@ -48,8 +48,7 @@ func measureChanges(b *testing.B, r *rig, results *report) {
 	} {
 		among := fmt.Sprintf("%d objects, %s", c.work.objects, c.form)
 		took := results.add(times, "Push to one change visible: "+among, goal{byFlux, c.limit})
-		requests := results.add(sizes, "Spoke requests for one change: "+among, goal{limit: 10})
-		writes := results.add(sizes, "Of those, writes", goal{limit: 5})
+		counted := countChanges(b, results, among)
 
 		events := map[deliverer]watch.Interface{}
 		for _, d := range r.deliverers() {
@@ -66,13 +65,10 @@ func measureChanges(b *testing.B, r *rig, results *report) {
 			for _, d := range r.deliverers() {
 				a := c.work.ownedBy(d.name())
 				hash := d.commit(b, a.change(trial, value))
-				allBefore, writesBefore := d.requests(b)
-				took.note(d.name(), r.timed(b, events[d], hasValue(value), d.push))
-				d.settle(b, a, hash)
-				awaitQuiet(b)
-				allAfter, writesAfter := d.requests(b)
-				requests.note(d.name(), allAfter-allBefore)
-				writes.note(d.name(), writesAfter-writesBefore)
+				counted(d, func() {
+					took.record(d.name(), r.timed(b, events[d], hasValue(value), d.push))
+					d.settle(b, a, hash)
+				})
 			}
 			unheard.commit(b, c.work.change(trial, value))
 			awaitQuiet(b)
@@ -86,5 +82,19 @@ func measureChanges(b *testing.B, r *rig, results *report) {
 			d.remove(b, c.work.ownedBy(d.name()))
 		}
 		unheard.commit(b, files{c.work.path(): ""})
+	}
+}
+
+// countChanges adds the rows for spoke requests, and returns a function that takes one sample of each.
+func countChanges(t testing.TB, results *report, among string) func(d deliverer, change func()) {
+	requests := results.add(sizes, "Spoke requests for one change: "+among, goal{limit: 10})
+	writes := results.add(sizes, "Of those, writes", goal{limit: 5})
+	return func(d deliverer, change func()) {
+		allBefore, writesBefore := d.requests(t)
+		change()
+		awaitQuiet(t)
+		allAfter, writesAfter := d.requests(t)
+		requests.note(d.name(), allAfter-allBefore)
+		writes.note(d.name(), writesAfter-writesBefore)
 	}
 }

@@ -1,6 +1,7 @@
 package latency
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"testing"
@@ -45,15 +46,22 @@ func connect(t testing.TB, box *sandbox.Sandbox, name string) *cluster {
 
 func (c *cluster) kubectl(t testing.TB, args ...string) {
 	t.Helper()
-	_, err := run(t.Context(), "", c.box.Kubectl(), append([]string{"--kubeconfig", c.box.Kubeconfig(c.name)}, args...)...)
-	check(t, err)
+	check(t, c.tryKubectl(t.Context(), args...))
+}
+
+func (c *cluster) tryKubectl(ctx context.Context, args ...string) error {
+	_, err := run(ctx, "", c.box.Kubectl(), append([]string{"--kubeconfig", c.box.Kubeconfig(c.name)}, args...)...)
+	return err
 }
 
 // installCRDs takes a file or a folder.
-func (c *cluster) installCRDs(t testing.TB, path string) {
+func (r *rig) installCRDs(t testing.TB, c *cluster, path string) {
 	t.Helper()
 	c.kubectl(t, "apply", "--server-side", "--filename", path)
-	c.kubectl(t, "wait", "--for=condition=Established", "--timeout", patience.String(), "--filename", path)
+	// kubectl wait fails, rather than waits, on a CRD that has no conditions yet.
+	r.await(t, "the CRDs in "+path, func(ctx context.Context) error {
+		return c.tryKubectl(ctx, "wait", "--for=condition=Established", "--filename", path)
+	})
 }
 
 func (c *cluster) createNamespace(t testing.TB, name string) {

@@ -28,12 +28,8 @@ func measureFirstApply(b *testing.B, r *rig, results *report) {
 			a := work.ownedBy(d.name())
 			r.spoke.createNamespace(b, a.name)
 			d.add(b, a, a.seed())
-			content := a.files()
-			for path := range a.seed() {
-				content[path] = ""
-			}
-			hash := d.commit(b, content)
-			took.note(d.name(), r.timeArrival(b, a, d.push))
+			hash := d.commit(b, a.inPlaceOfSeed())
+			took.record(d.name(), r.timeArrival(b, a, d.push))
 			d.settle(b, a, hash)
 			memory.note(d.name(), d.memory(b))
 			d.remove(b, a)
@@ -42,18 +38,18 @@ func measureFirstApply(b *testing.B, r *rig, results *report) {
 			a := work.ownedBy(byOCM)
 			r.spoke.createNamespace(b, a.name)
 			manifestWork := workOf(b, a)
-			took.note(byOCM, r.timeArrival(b, a, func(ctx context.Context) error { return r.hub.Create(ctx, manifestWork) }))
+			took.record(byOCM, r.timeArrival(b, a, func(ctx context.Context) error { return r.hub.Create(ctx, manifestWork) }))
 			r.ocm.settle(b, manifestWork, 0)
 			memory.note(byOCM, residentMiB(b, r.ocm.pid))
 			r.ocm.remove(b, manifestWork)
 		}
 		a := work.ownedBy(byFloor)
 		r.spoke.createNamespace(b, a.name)
-		took.note(byFloor, r.timeArrival(b, a, r.bareApplies(b, a)))
+		took.record(byFloor, r.timeArrival(b, a, r.bareApplies(b, a)))
 	}
 }
 
-func (r *rig) timeArrival(t testing.TB, a app, act func(context.Context) error) float64 {
+func (r *rig) timeArrival(t testing.TB, a app, act func(context.Context) error) trial {
 	events := r.spoke.watch(t, &corev1.ConfigMapList{}, a.name)
 	defer events.Stop()
 	return r.timed(t, events, a.allArrived(), act)

@@ -7,12 +7,19 @@ import (
 	"flag"
 	"fmt"
 	"testing"
+
+	"pennant.dev/pennant/renderer"
 )
 
 var (
 	pennantPath = flag.String("pennant", "../../bin/pennant", "the pennant `program`, with the hub and the agent beside it")
 	peersFolder = flag.String("peers", "", "a `folder` with the programs and CRDs of Flux and OCM; without it they are not run")
 )
+
+func TestMain(m *testing.M) {
+	renderer.RunWorkerIfAsked()
+	m.Run()
+}
 
 // BenchmarkLatency prints its own tables; run it with -benchtime 1x.
 func BenchmarkLatency(b *testing.B) {
@@ -27,12 +34,13 @@ func BenchmarkLatency(b *testing.B) {
 		{"change", measureChanges},
 		{"repair", measureRepair},
 		{"status", measureStatus},
+		{"growth", measureGrowth},
 	} {
 		if !b.Run(series.name, func(b *testing.B) { series.measure(b, r, &results) }) {
 			b.FailNow()
 		}
 	}
-	fmt.Print("\n", results.markdown(), "\n")
+	fmt.Print("\n", results.markdown())
 }
 
 func check(t testing.TB, err error) {

@@ -48,6 +48,30 @@ func descendants(pid int) (all []int) {
 	return all
 }
 
+// profiled are the programs whose CPU time is reported, each summed over its processes.
+var profiled = []contestant{"pennant-hub", "pennant-agent", "kube-apiserver", "etcd"}
+
+// meterCPU returns a function that gives the milliseconds used since.
+func meterCPU() func() map[contestant]float64 {
+	pids, before := map[contestant][]int{}, map[contestant]time.Duration{}
+	for _, pid := range descendants(os.Getpid()) {
+		if path, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); err == nil {
+			program := contestant(filepath.Base(path))
+			pids[program] = append(pids[program], pid)
+		}
+	}
+	for _, program := range profiled {
+		before[program] = cpuTime(pids[program])
+	}
+	return func() map[contestant]float64 {
+		used := map[contestant]float64{}
+		for _, program := range profiled {
+			used[program] = (cpuTime(pids[program]) - before[program]).Seconds() * 1000
+		}
+		return used
+	}
+}
+
 // cpuTime leaves out the processes that have ended.
 func cpuTime(pids []int) (sum time.Duration) {
 	for _, pid := range pids {

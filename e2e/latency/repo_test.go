@@ -41,10 +41,10 @@ func (c clone) git(t testing.TB, args ...string) string {
 	return output
 }
 
-func (c clone) commit(t testing.TB, changes files) (hash string) {
+func (f files) write(t testing.TB, dir string) {
 	t.Helper()
-	for name, content := range changes {
-		path := filepath.Join(string(c), name)
+	for name, content := range f {
+		path := filepath.Join(dir, name)
 		if content == "" {
 			check(t, os.RemoveAll(path))
 			continue
@@ -52,6 +52,11 @@ func (c clone) commit(t testing.TB, changes files) (hash string) {
 		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		check(t, os.WriteFile(path, []byte(content), 0o644))
 	}
+}
+
+func (c clone) commit(t testing.TB, changes files) (hash string) {
+	t.Helper()
+	changes.write(t, string(c))
 	c.git(t, "add", "--all")
 	c.git(t, "-c", "user.name=Benchmark", "-c", "user.email=bench@example.com", "-c", "commit.gpgsign=false", "-c", "gc.auto=0",
 		"commit", "--quiet", "--allow-empty", "--message", t.Name())

@@ -15,6 +15,8 @@ const (
 	byFlux    contestant = "Flux"
 	byOCM     contestant = "OCM"
 	byFloor   contestant = "floor"
+	// byTenth is Pennant with a tenth of the objects.
+	byTenth contestant = "a tenth"
 )
 
 // goal is a limit on Pennant's median, as a multiple of another's. Without
@@ -27,10 +29,21 @@ type goal struct {
 type table int
 
 const (
-	// times are in milliseconds.
+	// times and growth are in milliseconds.
 	times table = iota
 	sizes
+	growth
 )
+
+// tables gives each one's first heading, and those whom Pennant is shown beside.
+var tables = []struct {
+	heading string
+	others  []contestant
+}{
+	times:  {"Work", []contestant{byFlux, byOCM, byFloor}},
+	sizes:  {"Cost", []contestant{byFlux, byOCM}},
+	growth: {"Growth", []contestant{byTenth}},
+}
 
 type row struct {
 	table   table
@@ -40,6 +53,16 @@ type row struct {
 }
 
 func (r *row) note(who contestant, sample float64) { r.samples[who] = append(r.samples[who], sample) }
+
+// record notes a trial, and for Pennant where its CPU time went.
+func (r *row) record(who contestant, t trial) {
+	r.note(who, t.took)
+	if who == byPennant {
+		for program, used := range t.cpu {
+			r.note(program, used)
+		}
+	}
+}
 
 func (r *row) median(who contestant) float64 {
 	sorted := slices.Sorted(slices.Values(r.samples[who]))
@@ -86,25 +109,47 @@ func (r *report) add(in table, work string, g goal) *row {
 }
 
 func (r *report) markdown() string {
-	var tables [2]strings.Builder
-	line := func(in table, cells ...string) { fmt.Fprintf(&tables[in], "| %s |\n", strings.Join(cells, " | ")) }
-	for in, heads := range [][]string{
-		times: {"Work", "Trials", "Pennant", "Its slowest", "Flux", "OCM", "Floor", "Ratio", "Target", "Result"},
-		sizes: {"Cost", "Trials", "Pennant", "Its highest", "Flux", "OCM", "Ratio", "Target", "Result"},
-	} {
-		line(table(in), heads...)
-		tables[in].WriteString(strings.Repeat("|---", len(heads)) + "|\n")
+	var out strings.Builder
+	line := func(cells ...string) { fmt.Fprintf(&out, "| %s |\n", strings.Join(cells, " | ")) }
+	head := func(cells []string) {
+		line(cells...)
+		out.WriteString(strings.Repeat("|---", len(cells)) + "|\n")
 	}
-	for _, row := range r.rows {
-		own := row.samples[byPennant]
-		cells := []string{row.work, fmt.Sprint(len(own)), row.figure(byPennant), row.format(slices.Max(own)), row.figure(byFlux), row.figure(byOCM)}
-		if row.table == times {
-			cells = append(cells, row.figure(byFloor))
+	for in, layout := range tables {
+		heads := []string{layout.heading, "Trials", string(byPennant), "Its worst"}
+		for _, who := range layout.others {
+			heads = append(heads, strings.ToUpper(string(who[:1]))+string(who[1:]))
 		}
-		ratio, target, result := row.judge()
-		line(row.table, append(cells, ratio, target, result)...)
+		head(append(heads, "Ratio", "Target", "Result"))
+		for _, row := range r.rows {
+			if row.table != table(in) {
+				continue
+			}
+			own := row.samples[byPennant]
+			cells := []string{row.work, fmt.Sprint(len(own)), row.figure(byPennant), row.format(slices.Max(own))}
+			for _, who := range layout.others {
+				cells = append(cells, row.figure(who))
+			}
+			ratio, target, result := row.judge()
+			line(append(cells, ratio, target, result)...)
+		}
+		out.WriteString("\n")
 	}
-	return tables[times].String() + "\n" + tables[sizes].String()
+	heads := []string{"CPU time within Pennant's trial"}
+	for _, program := range profiled {
+		heads = append(heads, string(program))
+	}
+	head(heads)
+	for _, row := range r.rows {
+		if len(row.samples[profiled[0]]) > 0 {
+			cells := []string{row.work}
+			for _, program := range profiled {
+				cells = append(cells, row.figure(program))
+			}
+			line(cells...)
+		}
+	}
+	return out.String()
 }
 
 func TestARowIsMetOnlyWithinItsGoal(t *testing.T) {

@@ -56,8 +56,8 @@ func newRig(b *testing.B) *rig {
 	r.hub, r.spoke = connect(b, r.box, sandbox.Hub), connect(b, r.box, spokeName)
 	r.pennant = newPennant(b, r)
 	if *peersFolder != "" {
-		r.hub.installCRDs(b, filepath.Join(*peersFolder, hubCRDs))
-		r.spoke.installCRDs(b, filepath.Join(*peersFolder, spokeCRDs))
+		r.installCRDs(b, r.hub, filepath.Join(*peersFolder, hubCRDs))
+		r.installCRDs(b, r.spoke, filepath.Join(*peersFolder, spokeCRDs))
 		r.flux, r.ocm = startFlux(b, r), startOCM(b, r)
 	}
 	return r

@@ -31,7 +31,7 @@ type mirrorer interface {
 // measureStatus times a patch to a custom resource's status on the spoke, until
 // a watch of the hub shows it.
 func measureStatus(b *testing.B, r *rig, results *report) {
-	r.spoke.installCRDs(b, "testdata/gadgets.yaml")
+	r.installCRDs(b, r.spoke, "testdata/gadgets.yaml")
 	mirrorers := []mirrorer{r.pennant}
 	if r.ocm != nil {
 		mirrorers = append(mirrorers, r.ocm)
@@ -53,10 +53,10 @@ func measureStatus(b *testing.B, r *rig, results *report) {
 		for step := 1; step <= statusTrials; step++ {
 			for _, m := range mirrorers {
 				if m.name() == byPennant || step%c.peerEvery == 0 {
-					took.note(m.name(), r.timed(b, events[m], m.shows(step), r.setStatus(of(m), step)))
+					took.record(m.name(), r.timed(b, events[m], m.shows(step), r.setStatus(of(m), step)))
 				}
 			}
-			took.note(byFloor, floor(fmt.Sprint(step)))
+			took.record(byFloor, floor(fmt.Sprint(step)))
 		}
 
 		for _, m := range mirrorers {

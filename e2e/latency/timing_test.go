@@ -12,13 +12,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// timed waits for the rig to fall quiet, and returns the milliseconds from the
-// start of act to the wanted event.
-func (r *rig) timed(t testing.TB, events watch.Interface, wanted func(watch.Event) bool, act func(context.Context) error) float64 {
+// trial is in milliseconds.
+type trial struct {
+	took float64
+	// cpu is what each of the profiled programs used meanwhile.
+	cpu map[contestant]float64
+}
+
+// timed waits for the rig to fall quiet, and times from the start of act to the wanted event.
+func (r *rig) timed(t testing.TB, events watch.Interface, wanted func(watch.Event) bool, act func(context.Context) error) trial {
 	t.Helper()
 	awaitQuiet(t)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
+	cpuSince := meterCPU()
 	acted, start := make(chan error, 1), time.Now()
 	go func() {
 		err := act(ctx)
@@ -33,9 +40,9 @@ func (r *rig) timed(t testing.TB, events watch.Interface, wanted func(watch.Even
 				t.Fatalf("the watch ended: %v", event.Object)
 			}
 			if wanted(event) {
-				took := millisecondsSince(start)
+				result := trial{millisecondsSince(start), cpuSince()}
 				check(t, <-acted)
-				return took
+				return result
 			}
 		case <-ctx.Done():
 			check(t, cmp.Or(<-acted, r.peers.Err()))
@@ -53,13 +60,13 @@ func setValue(c *cluster, config *corev1.ConfigMap, value string) func(context.C
 
 // writeToWatch returns a function that takes one sample of the floor: a patch
 // to a ConfigMap on the spoke, until its event. Each needs another value.
-func (r *rig) writeToWatch(t testing.TB, namespace string) func(value string) float64 {
+func (r *rig) writeToWatch(t testing.TB, namespace string) func(value string) trial {
 	config := app{name: namespace}.configMap(0, firstValue)
 	r.spoke.createNamespace(t, namespace)
 	check(t, r.spoke.Create(t.Context(), config))
 	events := r.spoke.watch(t, &corev1.ConfigMapList{}, namespace)
 	t.Cleanup(events.Stop)
-	return func(value string) float64 {
+	return func(value string) trial {
 		return r.timed(t, events, hasValue(value), setValue(r.spoke, config, value))
 	}
 }

@@ -3,6 +3,7 @@ package latency
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -51,9 +52,7 @@ func (a app) files() files {
 	all := files{}
 	kustomization := fmt.Sprintf("namespace: %s\nlabels: [{pairs: {team: bench}}]\nresources:\n", a.name)
 	for i := range a.objects {
-		for path, content := range a.change(i, firstValue) {
-			all[path] = content
-		}
+		maps.Copy(all, a.change(i, firstValue))
 		kustomization += fmt.Sprintf("- config-%d.yaml\n", i)
 	}
 	if a.kustomize {
@@ -66,6 +65,12 @@ func (a app) files() files {
 // nor Flux takes a folder that does not exist.
 func (a app) seed() files {
 	return files{a.path() + "/seed.yaml": fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: seed, namespace: %s}}\n", a.name)}
+}
+
+func (a app) inPlaceOfSeed() files {
+	all := a.files()
+	all[a.path()+"/seed.yaml"] = ""
+	return all
 }
 
 func hasValue(value string) func(watch.Event) bool {
