@@ -60,7 +60,7 @@ func measureChanges(b *testing.B, r *rig, results *report) {
 		unheard.commit(b, c.work.files())
 		check(b, unheard.push(b.Context()))
 
-		for trial := range c.trials {
+		for trial := range trials(c.trials) {
 			value := fmt.Sprint("change-", trial)
 			for _, d := range r.deliverers() {
 				a := c.work.ownedBy(d.name())

@@ -22,7 +22,7 @@ const (
 func measureFirstApply(b *testing.B, r *rig, results *report) {
 	took := results.add(times, fmt.Sprintf("First apply of %d objects", largeBundle), goal{byFlux, 0.5})
 	memory := results.add(sizes, fmt.Sprintf("Agent's resident MiB with %d objects", largeBundle), goal{byOCM, 0.5})
-	for trial := range firstApplyTrials {
+	for trial := range trials(firstApplyTrials) {
 		work := app{name: fmt.Sprint("first-", trial), objects: largeBundle, kustomize: true}
 		for _, d := range r.deliverers() {
 			a := work.ownedBy(d.name())

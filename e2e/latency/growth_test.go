@@ -45,7 +45,7 @@ func measureGrowth(b *testing.B, r *rig, results *report) {
 		r.spoke.createNamespace(b, a.name)
 		r.pennant.add(b, a.app, a.seed())
 		first.note(a.who, r.timeAgent(b, a.app, a.inPlaceOfSeed(), a.allArrived()))
-		for trial := range growthTrials {
+		for trial := range trials(growthTrials) {
 			value := fmt.Sprint("change-", trial)
 			measure := func() { change.note(a.who, r.timeAgent(b, a.app, a.change(trial, value), hasValue(value))) }
 			if a.who == byPennant {
@@ -100,7 +100,7 @@ func measureRenderer(b *testing.B, results *report, form string, work app) {
 			return millisecondsSince(start)
 		}
 		build(a.files())
-		for trial := range growthTrials {
+		for trial := range trials(growthTrials) {
 			took.note(a.who, build(a.change(trial, "changed")))
 		}
 	}

@@ -24,7 +24,7 @@ func measureRepair(b *testing.B, r *rig, results *report) {
 	r.pennant.add(b, a, a.files())
 	events := r.spoke.watch(b, &corev1.ConfigMapList{}, a.name)
 	floor := r.writeToWatch(b, "repair-floor")
-	for trial := range repairTrials {
+	for trial := range trials(repairTrials) {
 		took.record(byPennant, r.timed(b, events, hasValue(firstValue), setValue(r.spoke, a.configMap(trial, ""), "edited")))
 		took.record(byFloor, floor(fmt.Sprint(trial)))
 	}

@@ -50,9 +50,9 @@ func measureStatus(b *testing.B, r *rig, results *report) {
 		}
 		floor := r.writeToWatch(b, prefix+"floor")
 
-		for step := 1; step <= statusTrials; step++ {
+		for step := 1; step <= trials(statusTrials); step++ {
 			for _, m := range mirrorers {
-				if m.name() == byPennant || step%c.peerEvery == 0 {
+				if m.name() == byPennant || (step-1)%c.peerEvery == 0 {
 					took.record(m.name(), r.timed(b, events[m], m.shows(step), r.setStatus(of(m), step)))
 				}
 			}
