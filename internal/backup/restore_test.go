@@ -2,6 +2,7 @@ package backup_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +15,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/internal/backup"
 	"pennant.dev/pennant/internal/commits"
@@ -179,10 +182,14 @@ func TestRestore(t *testing.T) {
 		}
 	})
 	step("a backup that is current lifts the holds for its age", func(t *testing.T) {
+		dropped := fresh.find(t, "Placement fleet/job") // by git, and its deletion waits for the hold
+		dropped.SetFinalizers([]string{"pennant.dev/withdraw"})
+		must(t, errors.Join(fresh.Update(t.Context(), dropped), fresh.Delete(t.Context(), dropped)))
 		wantText(t, restore(t, fresh, install.RestoreOptions{Current: true}), "Resumed")
 		wantSuspended(t, map[string]bool{
 			"Placement fleet/rolled-back": true, "Placement fleet/just-rolled-back": true, "Placement fleet/job": false, "Placement team/by-hand": false, "SpokeCluster by-hand": false, "GitRepository team/release": false,
 		})
+		must(t, fresh.Patch(t.Context(), dropped, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
 	})
 	step("a hub that lost only its keys gets them back, and no new ones", func(t *testing.T) {
 		key := old.field(t, keysSecret, "data", "signing.key")

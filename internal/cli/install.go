@@ -55,8 +55,12 @@ an empty value, as in --proxy="", clears one.`,
 		if err != nil || dryRun {
 			return err
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Installed the hub on %s. Next:\n  kubectl -n %s rollout status deployment/pennant-hub\n"+
-			"  pennant join NAME --spoke-kubeconfig FILE\n", config.Host, v1alpha1.HubNamespace)
+		next := "pennant join NAME --spoke-kubeconfig FILE"
+		if restore.opened != nil {
+			next = "pennant status    # agents reconnect once the gateway's address leads here"
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Installed the hub on %s. Next:\n  kubectl -n %s rollout status deployment/pennant-hub\n  %s\n",
+			config.Host, v1alpha1.HubNamespace, next)
 		return nil
 	}
 	return cmd

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,6 +28,9 @@ const (
 	holdManager      = "pennant-restore-hold"
 	parallelRestores = 16
 )
+
+// whileStatusIsWritten outlasts the burst of status that a running hub writes on a new object.
+var whileStatusIsWritten = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 1.3, Jitter: 0.5, Steps: 25}
 
 // restoreItems goes kind by kind. All of a kind exist before any is finished, as Fleets name each other.
 func (r *restorer) restoreItems(ctx context.Context, items []backup.Item) error {
@@ -78,7 +83,7 @@ func (r *restorer) ensure(ctx context.Context, item backup.Item) (*unstructured.
 	switch {
 	case err != nil:
 		return nil, err
-	case found && live.GetDeletionTimestamp() != nil:
+	case found && live.GetDeletionTimestamp() != nil && (!r.inService || kind != "Placement"): // a held one waits to be resumed
 		return nil, errors.New("it is being deleted on the hub: wait until it has gone")
 	case found && !replace:
 		r.record(&r.kept, object)
@@ -129,7 +134,7 @@ func (r *restorer) finish(ctx context.Context, item backup.Item, live *unstructu
 		return nil
 	}
 	stale := false
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	err := retry.RetryOnConflict(whileStatusIsWritten, func() error {
 		if stale {
 			if err := r.hub.Get(ctx, client.ObjectKeyFromObject(live), live); err != nil {
 				return err
@@ -163,4 +168,5 @@ func (r *restorer) finish(ctx context.Context, item backup.Item, live *unstructu
 		}
 		return r.hub.Patch(ctx, wanted, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}), client.FieldOwner(holdManager))
 	})
+	return client.IgnoreNotFound(err) // a running hub has pruned it, as git has dropped it
 }
