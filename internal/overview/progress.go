@@ -45,7 +45,8 @@ func (n *Namespace) Progress() []Step {
 		fleet := &n.Fleets[i]
 		state, current := condition.Read(fleet.Status.Conditions, fleet.Generation)
 		fetched := n.revisionOf(fleet.Spec.SourceRef)
-		add("Fleet", fleet.Name, state, current && (fetched == "" || fluxsource.Undelivered(state) || fleet.Status.LastAttemptedRevision == fetched))
+		add("Fleet", fleet.Name, state, current && (fetched == "" || fluxsource.Undelivered(state) || fleet.Status.LastAttemptedRevision == fetched) &&
+			(state.Phase != condition.Stalled || !n.aheadOfOwner(fleet)))
 	}
 	for i := range n.Placements {
 		placement := &n.Placements[i]
@@ -56,6 +57,15 @@ func (n *Namespace) Progress() []Step {
 		add("Placement", placement.Name, state, current && (state.Phase == condition.Unknown || fluxsource.Undelivered(state) || n.caughtUp(placement)))
 	}
 	return steps
+}
+
+// aheadOfOwner reports whether a Fleet has read a commit that the Fleet which manages
+// it has not. That commit may remove it along with its folder, or give it another.
+func (n *Namespace) aheadOfOwner(fleet *v1alpha1.Fleet) bool {
+	owner, _ := commits.OwnerOf(fleet)
+	return slices.ContainsFunc(n.Fleets, func(f v1alpha1.Fleet) bool {
+		return f.UID == owner.UID && f.Spec.SourceRef == fleet.Spec.SourceRef && f.Status.LastAttemptedRevision != fleet.Status.LastAttemptedRevision
+	})
 }
 
 func (n *Namespace) caughtUp(placement *v1alpha1.Placement) bool {
