@@ -149,8 +149,8 @@ func TestPolicyReportsFromTwoSpokesAreListedAndSummedOnTheHub(t *testing.T) {
 	awaitLines(t, shown, all...)
 
 	// A restart writes only what changed meanwhile: one update and one deletion.
-	writes := hubWrites(t, "policyreports")
 	stop(t, hub)
+	writes := hubWrites(t, "policyreports")
 	report(prodUS, "default", 5)
 	check(t, api[prodEU].Delete(t.Context(), second))
 	start(t, hub)

@@ -77,9 +77,14 @@ func (c *Copies) Remove(ctx context.Context, key Key) error {
 	if seen == nil || !key.owns(seen) || seen.DeletionTimestamp != nil {
 		return nil
 	}
-	err := c.objects.Resource(resource).Namespace(key.namespace()).Delete(ctx, key.Name, metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion},
-	})
+	// The watch lags behind a deletion, and a sweep may ask for the same one again at once.
+	objects := c.metadata.Resource(resource).Namespace(key.namespace())
+	live, err := objects.Get(ctx, key.Name, metav1.GetOptions{})
+	if err == nil && live.DeletionTimestamp == nil {
+		err = objects.Delete(ctx, key.Name, metav1.DeleteOptions{
+			Preconditions: &metav1.Preconditions{UID: &seen.UID, ResourceVersion: &seen.ResourceVersion},
+		})
+	}
 	if apierrors.IsForbidden(err) {
 		return problemf(reasonForbidden, "A copy whose original has gone cannot be deleted: %v", err)
 	}
