@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -79,7 +80,7 @@ func (c cluster) apply(ctx context.Context, objects ...*unstructured.Unstructure
 	return nil
 }
 
-// awaitCRDs waits until the CRDs among objects are established.
+// awaitCRDs waits until the CRDs among objects are established, and their kinds can be used.
 func (c cluster) awaitCRDs(ctx context.Context, objects []*unstructured.Unstructured) error {
 	for _, object := range objects {
 		if object.GetKind() != "CustomResourceDefinition" {
@@ -92,7 +93,7 @@ func (c cluster) awaitCRDs(ctx context.Context, objects []*unstructured.Unstruct
 			}
 			for _, condition := range crd.Status.Conditions {
 				if condition.Type == apiextensionsv1.Established && condition.Status == apiextensionsv1.ConditionTrue {
-					return true, nil
+					return c.discovers(&crd)
 				}
 			}
 			return false, fmt.Errorf("CRD %s is not established; see its status", crd.Name)
@@ -102,6 +103,16 @@ func (c cluster) awaitCRDs(ctx context.Context, objects []*unstructured.Unstruct
 		}
 	}
 	return nil
+}
+
+// discovers is a step for poll. Discovery lags behind a CRD that has just been established.
+func (c cluster) discovers(crd *apiextensionsv1.CustomResourceDefinition) (done bool, _ error) {
+	var versions []string
+	for _, version := range crd.Spec.Versions {
+		versions = append(versions, version.Name)
+	}
+	_, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, versions...)
+	return !meta.IsNoMatchError(err), err
 }
 
 // poll repeats step until it is done, and returns its error. If ctx ends first, it says what step last waited for.
