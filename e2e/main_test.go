@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/tools/clientcmd"
@@ -63,7 +62,7 @@ func run(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	ctx := context.Background()
-	if box, err = sandbox.Up(ctx, sandbox.Options{Dir: dir, Exec: true, OwnerPID: os.Getpid(), Pennant: pennantPath, Timeout: 5 * time.Minute, Progress: os.Stderr}); err != nil {
+	if box, err = sandbox.Up(ctx, sandbox.Options{Dir: dir, Exec: true, OwnerPID: os.Getpid(), Pennant: pennantPath, Progress: os.Stderr}); err != nil {
 		return 0, err
 	}
 	if err := connect(); err != nil {

@@ -5,10 +5,11 @@ import (
 	"time"
 )
 
-// eventuallyTimeout is generous, so that a busy machine slows a test down without failing it.
-const eventuallyTimeout = time.Minute
+// eventuallyTimeout outlasts the controllers' longest back-off, which is a minute, so
+// that a busy machine slows a test down without failing it.
+const eventuallyTimeout = 2 * time.Minute
 
-// Eventually polls condition until it returns nil. After a minute it fails the test with the last error.
+// Eventually polls condition until it returns nil. After two minutes it fails the test with the last error.
 func Eventually(t testing.TB, what string, condition func() error) {
 	t.Helper()
 	deadline := time.Now().Add(eventuallyTimeout)
