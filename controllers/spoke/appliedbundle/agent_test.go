@@ -218,6 +218,11 @@ func (a *agent) history(placement string) (reports []*wire.BundleReport) {
 	return slices.DeleteFunc(reports, func(r *wire.BundleReport) bool { return r.Placement != placement || r.EnvelopeDigest != digest })
 }
 
+// ofSlowPass is true of the reports that a pass sends only because it has taken a second.
+func ofSlowPass(r *wire.BundleReport) bool {
+	return r.State == progressing && (r.Message == "Fetching and applying the bundle" || r.Message == "Applying the bundle")
+}
+
 // await waits until the latest report has a state, and the words in its reason or message.
 func (a *agent) await(placement string, state wire.BundleReport_State, words ...string) (last *wire.BundleReport) {
 	a.t.Helper()

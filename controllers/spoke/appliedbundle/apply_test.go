@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/wire"
 )
 
 func secret(stringData string) string {
@@ -34,7 +35,9 @@ func TestOneChangeAmongFiveHundredCostsAFewRequestsAndARestartNoWrite(t *testing
 	a.deliver("web", objects...)
 	a.awaitStatus("web", v1alpha1.ReasonHealthy)
 	all, writes := a.takeRequests()
-	if t.Logf("one change took %v", all); len(all) > 10 || len(writes) > 5 {
+	// Each report of a slow pass may write the status once more.
+	slow := len(slices.DeleteFunc(a.history("web"), func(r *wire.BundleReport) bool { return !ofSlowPass(r) }))
+	if t.Logf("one change took %v", all); len(all) > 10 || len(writes) > 4+slow {
 		t.Errorf("one change took %d requests and %d writes", len(all), len(writes))
 	}
 	equal(a, "the changed object's revision", a.get(objects[7]).GetAnnotations()[v1alpha1.AnnotationRevision], "rev-2")

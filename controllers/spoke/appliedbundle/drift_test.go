@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -168,7 +169,8 @@ func TestFightSlowsDownAndNamesTheOtherController(t *testing.T) {
 	}
 	a.awaitDrift("web", v1alpha1.ReasonContested, "ConfigMap "+a.ns+"/a", `"operator"`)
 	a.await("web", ready, `"operator"`)
-	equal(a, "the number of reports", len(a.history("web")) <= 3, true)
+	changes := slices.CompactFunc(slices.DeleteFunc(a.history("web"), ofSlowPass), func(x, y *wire.BundleReport) bool { return proto.Equal(x, y) })
+	equal(a, "the number of changes reported", len(changes), 2)
 }
 
 // chunks returns the Secrets that hold a Placement's layers.
