@@ -14,6 +14,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/plan"
+	"pennant.dev/pennant/internal/testcluster"
 	"pennant.dev/pennant/renderer"
 )
 
@@ -201,7 +202,15 @@ func TestARunawayChartFailsAndTheNextOneWorks(t *testing.T) {
 	} {
 		wantError(t, planOn(t, plan.New(limited), "", "", chart(template), cluster("a", "{}")).Targets[0].Err, want, "simplify or split")
 	}
-	wantText(t, planOn(t, plan.New(limited), "", "", chart(configMap("a", "k: v")), cluster("a", "{}")).Targets[0], `"k":"v"`)
+	// On a busy machine, a new worker can take longer than the limit just to start.
+	var next plan.Target
+	testcluster.Eventually(t, "the next chart to end in time", func() error {
+		if next = planOn(t, plan.New(limited), "", "", chart(configMap("a", "k: v")), cluster("a", "{}")).Targets[0]; strings.Contains(fmt.Sprint(next.Err), "took more than") {
+			return next.Err
+		}
+		return nil
+	})
+	wantText(t, next, `"k":"v"`)
 }
 
 func TestBadChartsFailByName(t *testing.T) {

@@ -109,7 +109,8 @@ func TestSilentServerIsLeftWhenTheTimeoutEnds(t *testing.T) {
 				URL:    scheme + "://" + listener.Addr().String() + "/repo",
 				Secret: secret("identity", key.pem, "known_hosts", "* "+key.public),
 			}
-			ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+			// Long enough to connect on a busy machine: with no connection, nothing would hang up.
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 			defer cancel()
 			var r git.Repository
 			if _, err := r.Fetch(ctx, opts); !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "timed out") {

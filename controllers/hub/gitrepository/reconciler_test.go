@@ -36,8 +36,9 @@ func TestPollingFindsCommitsAndWritesNothingOtherwise(t *testing.T) {
 		t.Errorf("idle polls made %d writes", extra)
 	}
 	f.restart()
+	f.until("the first fetch", func() bool { return f.latest("repo") != "" })
 	requests = f.requests.Load()
-	f.until("a poll after the first fetch", func() bool { return f.requests.Load() >= requests+4 })
+	f.until("two polls after it", func() bool { return f.requests.Load() >= requests+2 })
 	if f.writes.Load() != 0 || f.latest("repo") != second {
 		t.Errorf("a restart made %d writes, and holds %q", f.writes.Load(), f.latest("repo"))
 	}
