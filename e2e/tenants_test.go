@@ -165,6 +165,10 @@ func TestATenantGetsWhatItsGrantAllowsAndNoMore(t *testing.T) {
 	t.Run("its people see and change only its namespace", func(t *testing.T) {
 		kubectl(t, hub, "-n", a.name, "create", "rolebinding", "alice", "--clusterrole=edit", "--user=alice")
 		t.Cleanup(func() { kubectl(t, hub, "-n", a.name, "delete", "rolebinding", "alice") })
+		eventually(t, "the authorizer has the binding", func() error {
+			_, err := try(box.Kubectl(), "auth", "can-i", "--as=alice", "-n", a.name, "get", "configmaps")
+			return err
+		})
 		for question, want := range map[string]string{
 			"-n team-a create placements": "yes", "-n team-a list projectedstatuses": "yes", "-n team-a list bundles": "yes",
 			"-n team-a update bundles": "no", "-n team-a create approvals": "no", "list spokeclusters": "no", "update clustersets": "no",

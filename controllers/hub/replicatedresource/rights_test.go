@@ -72,6 +72,16 @@ func TestDeletionRemovesWhatItMayAndSaysWhatIsLeft(t *testing.T) {
 	f.replicate(ownClusters, configMap)
 	f.awaitReason("Replicated")
 	f.remove(binding)
+	f.await("the authorizer to notice", func() error {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               "system:serviceaccount:fleet:" + f.id,
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "patch", Resource: "configmaps", Namespace: f.namespace("b")},
+		}}
+		if must(t, admin.Create(t.Context(), review)); review.Status.Allowed {
+			return fmt.Errorf("it says %s", review.Status.Reason)
+		}
+		return nil
+	})
 	f.cluster("b", "test: ID, value: changed")
 	f.awaitReason("Forbidden")
 	f.deleteParent()
