@@ -110,7 +110,7 @@ func TestAnImageThatNeverBecomesReadyIsNotHealthy(t *testing.T) {
 	hash := push(t, files{"fleet/web.yaml": edited(t, "fleet/web.yaml", `tag: "1.29"`, `tag: broken`)})
 	awaitStatuses(t, "web", "prod-eu/web=Healthy", "prod-us/web=Healthy", "staging/web=Progressing")
 	awaitReason(t, "Placement", "web", v1alpha1.ReasonProgressing, staging, "Deployment web/web", "Ready on 2 of 3")
-	if _, err := try(pennantPath, "wait", "--revision", hash, "--timeout", "1s"); err == nil {
+	if _, err := try(pennantPath, "wait", "--revision", hash, "--timeout", "3s"); err == nil {
 		t.Fatal("pennant wait succeeded")
 	} else {
 		check(t, mentions(err.Error(), "timed out", "Placement web", staging))

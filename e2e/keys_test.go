@@ -174,9 +174,7 @@ func TestASpokeSleepsThroughRotationsThatChangeNoContent(t *testing.T) {
 	}
 
 	// What a closed key signed is replaced, not signed again.
-	replayed := bundleOf(t, "k-late", prodUS)
-	replayed.Spec = late
-	check(t, api[hub].Update(t.Context(), replayed))
+	setEnvelope(t, "k-late", prodUS, late.Envelope)
 	eventually(t, "the Bundle is replaced", func() error {
 		if bundle.SameStatement(bundleOf(t, "k-late", prodUS).Spec.Envelope, late.Envelope) {
 			return errors.New("it has the old statement")

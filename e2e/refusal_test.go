@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
@@ -19,6 +20,15 @@ func suspend(t *testing.T, name string) (resume func()) {
 	t.Helper()
 	pennant(t, "suspend", name)
 	return func() { pennant(t, "resume", name) }
+}
+
+// setEnvelope patches a Bundle: an update would conflict with an agent's report.
+func setEnvelope(t *testing.T, placement, cluster, envelope string) {
+	t.Helper()
+	b := bundleOf(t, placement, cluster)
+	patch := client.MergeFrom(b.DeepCopy())
+	b.Spec.Envelope = envelope
+	check(t, api[hub].Patch(t.Context(), b, patch))
 }
 
 func awaitRefusal(t *testing.T, placement, cluster, reason string) {
@@ -45,9 +55,7 @@ func TestTheAgentRefusesABadEnvelopeAndKeepsWhatItRuns(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			resume := suspend(t, "signed")
-			b := bundleOf(t, "signed", staging)
-			b.Spec.Envelope = envelope
-			check(t, api[hub].Update(t.Context(), b))
+			setEnvelope(t, "signed", staging, envelope)
 			awaitRefusal(t, "signed", staging, reason)
 			same()
 

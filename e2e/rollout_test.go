@@ -56,8 +56,9 @@ func TestABrokenImageStopsAtTheCanaryAndIsRolledBack(t *testing.T) {
 	prod := get[appsv1.Deployment](t, prodEU, "canary", "app")
 	signed := bundleOf(t, "canary", prodEU)
 
-	hash := push(t, staged("canary", "broken", "maxConcurrent: 1", "timeout: 2s\n    failurePolicy: Rollback"))
-	wantWaitToFail(t, hash, "rolled back", "staging: Not healthy within 2s", "Deployment canary/app")
+	// The cause names the Deployment only if the agent reports within the timeout.
+	hash := push(t, staged("canary", "broken", "maxConcurrent: 1", "timeout: 5s\n    failurePolicy: Rollback"))
+	wantWaitToFail(t, hash, "rolled back", "staging: Not healthy within 5s", "Deployment canary/app")
 	rolledBack := func() {
 		t.Helper()
 		eventually(t, "the canary is healthy at its old content", func() error {
@@ -100,7 +101,8 @@ func TestAHaltLeavesTheCanaryUntilSomeoneRollsItBack(t *testing.T) {
 	deliver(t, staged("halt", "v1", "soak: 0s", ""))
 	same := untouched(t, prodEU, "halt")
 	wantWaitToFail(t, push(t, staged("halt", "broken", "soak: 0s", "timeout: 1s")), "halted", staging)
-	check(t, holds(staging, "halt", "broken"))
+	// The timeout may have run out before the agent applied anything.
+	eventually(t, "the canary has the change", func() error { return holds(staging, "halt", "broken") })
 	check(t, mentions(pennant(t, "status", "halt"), "canary", "Stopped", "prod", "Pending", "The rollout stopped before it"))
 
 	pennant(t, "rollback", "halt")
