@@ -3,9 +3,11 @@ package install
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,6 +67,9 @@ func (r rendered) image() string {
 	return typed.Spec.Template.Spec.Containers[0].Image
 }
 
+// templatePlace is how Helm starts a chart's own refusal. It means nothing to a user of the command.
+var templatePlace = regexp.MustCompile(`^execution error at \(.*?\): `)
+
 // render runs a chart, so that install and join cannot drift from what Helm installs.
 func render(ctx context.Context, folder fs.FS, options any) (rendered, error) {
 	loaded, err := LoadChart(folder, version.String(), version.ImageRepository)
@@ -81,7 +86,7 @@ func render(ctx context.Context, folder fs.FS, options any) (rendered, error) {
 	}
 	files, err := engine.Engine{}.RenderWithContext(ctx, loaded, top)
 	if err != nil {
-		return rendered{}, err
+		return rendered{}, errors.New(templatePlace.ReplaceAllString(err.Error(), ""))
 	}
 	var result rendered
 	for _, name := range slices.Sorted(maps.Keys(files)) {

@@ -109,6 +109,25 @@ func TestOptionsStayUntilTheyAreCleared(t *testing.T) {
 	wantPresent(t, api, false, v1alpha1.HubNamespace, "pennant-ca", &corev1.ConfigMap{})
 }
 
+func TestARefusedOptionIsNotRemembered(t *testing.T) {
+	installHub(t)
+	for _, run := range []func(Workload) error{
+		func(w Workload) error {
+			return Hub(t.Context(), server.Config, HubOptions{Workload: w, Progress: io.Discard})
+		},
+		func(w Workload) error {
+			return Join(t.Context(), server.Config, server.Config, JoinOptions{Workload: w, Name: "refused", Replace: true, Progress: io.Discard})
+		},
+	} {
+		must(t, run(Workload{}))
+		wantError(t, run(Workload{Limits: new("memory=1Mi")}), "memory limit")
+		if err := run(Workload{ExtraArgs: new("--health-listen=:1")}); err == nil || !strings.HasPrefix(err.Error(), "extraArgs cannot hold --health-listen") {
+			t.Errorf("got %v", err)
+		}
+		must(t, run(Workload{}))
+	}
+}
+
 func TestCredentialsStayOutOfADryRun(t *testing.T) {
 	installHub(t)
 	var out bytes.Buffer

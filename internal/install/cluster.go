@@ -80,6 +80,21 @@ func (c cluster) apply(ctx context.Context, objects ...*unstructured.Unstructure
 	return nil
 }
 
+// tryDeployment asks whether the Deployment among objects would be accepted. Options are recorded before it is
+// written, so one that is refused would fail every later run too. Without its namespace, there is no telling.
+func (c cluster) tryDeployment(ctx context.Context, objects []*unstructured.Unstructured) error {
+	for _, object := range objects {
+		if object.GetKind() != "Deployment" {
+			continue
+		}
+		err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(object.DeepCopy()), client.ForceOwnership, client.DryRunAll)
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("the Deployment %s is refused, so no option was changed: %w", object.GetName(), err)
+		}
+	}
+	return nil
+}
+
 // awaitCRDs waits until the CRDs among objects are established, and their kinds can be used.
 func (c cluster) awaitCRDs(ctx context.Context, objects []*unstructured.Unstructured) error {
 	for _, object := range objects {

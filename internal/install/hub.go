@@ -57,6 +57,9 @@ func Hub(ctx context.Context, config *rest.Config, options HubOptions) error {
 		return writeYAML(options.DryRun, slices.Concat(foundation, set, dependents))
 	}
 
+	if err := hub.tryDeployment(ctx, dependents); err != nil {
+		return err
+	}
 	if err := hub.apply(ctx, foundation...); err != nil {
 		return err
 	}

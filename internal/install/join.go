@@ -65,6 +65,9 @@ func (j *joining) install(ctx context.Context, spoke cluster, state spokeState) 
 	if err != nil {
 		return err
 	}
+	if err := spoke.tryDeployment(ctx, objects); err != nil {
+		return fmt.Errorf("on the spoke: %w", err)
+	}
 	if err := j.register(ctx, invite); err != nil {
 		return err
 	}
