@@ -32,7 +32,7 @@ type sized struct {
 }
 
 // measureGrowth times the renderer and the agent each by itself, as the fixed
-// costs of a push would hide how they grow. It leaves its apps on the spoke.
+// costs of a push would hide how they grow. It leaves its largest app on the spoke.
 func measureGrowth(b *testing.B, r *rig, results *report) {
 	measureRenderer(b, results, "plain manifests", app{"grown", bundle.MaxObjects, false})
 	measureRenderer(b, results, "kustomization", app{"grown", 1000, true})
@@ -40,19 +40,22 @@ func measureGrowth(b *testing.B, r *rig, results *report) {
 	among := fmt.Sprint(bundle.MaxObjects, " objects")
 	first := results.add(growth, "Agent, first apply: "+among, linear)
 	change := results.add(growth, "Agent, one change: "+among, linear)
-	counted := countChanges(b, results, among+", plain manifests")
+	memory := results.add(growth, "Agent, resident MiB: "+among, linear)
+	memory.untimed = true
 	for _, a := range bothSizes(app{name: "grown", objects: bundle.MaxObjects}) {
+		// A fresh agent, as memory that earlier work left would flatter the ratio.
+		check(b, r.box.Stop(b.Context(), spokeName))
+		check(b, r.box.Start(b.Context(), spokeName))
 		r.spoke.createNamespace(b, a.name)
 		r.pennant.add(b, a.app, a.seed())
 		first.note(a.who, r.timeAgent(b, a.app, a.inPlaceOfSeed(), a.allArrived()))
 		for trial := range trials(growthTrials) {
 			value := fmt.Sprint("change-", trial)
-			measure := func() { change.note(a.who, r.timeAgent(b, a.app, a.change(trial, value), hasValue(value))) }
-			if a.who == byPennant {
-				counted(r.pennant, measure)
-			} else {
-				measure()
-			}
+			change.note(a.who, r.timeAgent(b, a.app, a.change(trial, value), hasValue(value)))
+			memory.note(a.who, r.pennant.memory(b))
+		}
+		if a.who == byTenth {
+			r.pennant.remove(b, a.app)
 		}
 	}
 }

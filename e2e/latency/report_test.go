@@ -29,7 +29,6 @@ type goal struct {
 type table int
 
 const (
-	// times and growth are in milliseconds.
 	times table = iota
 	sizes
 	growth
@@ -46,10 +45,12 @@ var tables = []struct {
 }
 
 type row struct {
-	table   table
-	work    string
-	goal    goal
+	table table
+	work  string
+	goal  goal
+	// samples are in milliseconds, unless untimed is set.
 	samples map[contestant][]float64
+	untimed bool
 }
 
 func (r *row) note(who contestant, sample float64) { r.samples[who] = append(r.samples[who], sample) }
@@ -71,7 +72,7 @@ func (r *row) median(who contestant) float64 {
 
 func (r *row) format(value float64) string {
 	switch {
-	case r.table == sizes:
+	case r.untimed:
 		return fmt.Sprintf("%.0f", value)
 	case value >= 1000:
 		return fmt.Sprintf("%.2f s", value/1000)
@@ -104,7 +105,7 @@ func (r *row) judge() (ratio, target, result string) {
 type report struct{ rows []*row }
 
 func (r *report) add(in table, work string, g goal) *row {
-	r.rows = append(r.rows, &row{table: in, work: work, goal: g, samples: map[contestant][]float64{}})
+	r.rows = append(r.rows, &row{table: in, work: work, goal: g, samples: map[contestant][]float64{}, untimed: in == sizes})
 	return r.rows[len(r.rows)-1]
 }
 
