@@ -138,6 +138,7 @@ func (g *gateway) Start(ctx context.Context) error {
 		grpc.Creds(credentials.NewTLS(g.TLS)),
 		grpc.ConnectionTimeout(15*time.Second),
 		grpc.MaxRecvMsgSize(wire.MaxReportBytes),
+		grpc.ReadBufferSize(0), // TLS has one already, and each agent would hold 32 KiB more
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),

@@ -2,6 +2,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,10 @@ func (d *Dir) Put(blob []byte) error {
 	path, err := d.path(bundle.Digest(blob))
 	if err != nil {
 		return err
+	}
+	// Most changes leave a cluster's own layer as it is, and reading costs far less than replacing.
+	if stored, err := os.ReadFile(path); err == nil && bytes.Equal(stored, blob) {
+		return nil
 	}
 	temp, err := os.CreateTemp(d.blobs, tempPrefix+"*")
 	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(d.blobs, 0o700) == nil { // emptied while the hub runs

@@ -22,9 +22,9 @@ const maxGroups, maxKeyBytes, maxMessageBytes = 100, 253, 2048
 
 // row is one object, as summaries see it.
 type row struct {
-	status    *v1alpha1.ProjectedStatus
-	unknown   bool
-	variables map[string]any
+	status  *v1alpha1.ProjectedStatus
+	health  v1alpha1.Health
+	cluster map[string]any
 }
 
 // rowsOf sorts them, so that sums and messages do not depend on the cache's order.
@@ -41,15 +41,7 @@ func rowsOf(in Input, healthOf func(*v1alpha1.ProjectedStatus) v1alpha1.Health) 
 		if clusters[status.Spec.Cluster] == nil {
 			clusters[status.Spec.Cluster] = map[string]any{"name": status.Spec.Cluster}
 		}
-		var fields map[string]any
-		if status.Status.Fields != nil {
-			_ = kjson.Unmarshal(status.Status.Fields.Raw, &fields) // the schema makes it an object
-		}
-		object, health := status.Spec.Object, healthOf(status)
-		rows[i] = row{status, health == v1alpha1.HealthUnknown, map[string]any{
-			"cluster": clusters[status.Spec.Cluster], "fields": fields, "health": string(health),
-			"object": map[string]string{"apiVersion": object.APIVersion, "kind": object.Kind, "namespace": object.Namespace, "name": object.Name},
-		}}
+		rows[i] = row{status, healthOf(status), clusters[status.Spec.Cluster]}
 	}
 	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.status.Name, b.status.Name) })
 	return rows
@@ -61,6 +53,19 @@ type figuring struct {
 	value, groupBy *expr.Formula
 	result         v1alpha1.SummaryResult
 	groups         map[string]*v1alpha1.Figure
+	// These hold the row at hand. They are reused, as a Projection may have very many.
+	variables, fields map[string]any
+	object            map[string]string
+}
+
+func (t *figuring) bind(r row) {
+	clear(t.fields)
+	if fields := r.status.Status.Fields; fields != nil {
+		_ = kjson.Unmarshal(fields.Raw, &t.fields) // the schema makes it an object
+	}
+	object := r.status.Spec.Object
+	t.object["apiVersion"], t.object["kind"], t.object["namespace"], t.object["name"] = object.APIVersion, object.Kind, object.Namespace, object.Name
+	t.variables["cluster"], t.variables["fields"], t.variables["health"], t.variables["object"] = r.cluster, t.fields, string(r.health), t.object
 }
 
 // compute gives no value rather than a wrong one if the summary cannot be finished.
@@ -83,7 +88,7 @@ func compute(ctx context.Context, spec v1alpha1.Summary, rows []row) v1alpha1.Su
 }
 
 func newFiguring(spec v1alpha1.Summary) (t *figuring, err error) {
-	t = &figuring{op: spec.Op, groups: map[string]*v1alpha1.Figure{}}
+	t = &figuring{op: spec.Op, groups: map[string]*v1alpha1.Figure{}, variables: map[string]any{}, object: map[string]string{}}
 	t.result = v1alpha1.SummaryResult{Name: spec.Name, Figure: t.zero()}
 	if t.value, err = expr.OverProjected.Compile(cmp.Or(spec.Value, "true")); err == nil && spec.GroupBy != "" {
 		t.groupBy, err = expr.OverProjected.Compile(spec.GroupBy)
@@ -99,11 +104,13 @@ func (t *figuring) zero() v1alpha1.Figure {
 }
 
 func (t *figuring) add(r row) error {
+	t.bind(r)
+	unknown := r.health == v1alpha1.HealthUnknown
 	var number float64
-	if !r.unknown {
+	if !unknown {
 		var counts bool
 		var err error
-		if number, counts, err = t.numberOf(r); err != nil {
+		if number, counts, err = t.number(); err != nil {
 			t.result.Skipped++
 			return t.note(r, "value", err)
 		} else if !counts {
@@ -112,7 +119,7 @@ func (t *figuring) add(r row) error {
 	}
 	figures := []*v1alpha1.Figure{&t.result.Figure}
 	if t.groupBy != nil {
-		key, err := t.keyOf(r)
+		key, err := t.key()
 		if err := t.note(r, "groupBy", err); err != nil {
 			return err
 		}
@@ -122,7 +129,7 @@ func (t *figuring) add(r row) error {
 		figures = append(figures, t.groups[key])
 	}
 	for _, figure := range figures {
-		if r.unknown {
+		if unknown {
 			figure.Unknown++
 		} else if figure.Value = new(t.combine(figure.Value, number)); math.IsInf(*figure.Value, 0) {
 			return errors.New("the sum is too large")
@@ -143,8 +150,8 @@ func (t *figuring) combine(sofar *float64, number float64) float64 {
 	return *sofar + number
 }
 
-func (t *figuring) numberOf(r row) (number float64, counts bool, err error) {
-	value, err := t.value.Eval(r.variables)
+func (t *figuring) number() (number float64, counts bool, err error) {
+	value, err := t.value.Eval(t.variables)
 	if value == nil {
 		return 0, false, err
 	}
@@ -165,8 +172,8 @@ func (t *figuring) numberOf(r row) (number float64, counts bool, err error) {
 	return 0, false, errors.New("it must give a number")
 }
 
-func (t *figuring) keyOf(r row) (string, error) {
-	switch key, err := t.groupBy.Eval(r.variables); key.(type) {
+func (t *figuring) key() (string, error) {
+	switch key, err := t.groupBy.Eval(t.variables); key.(type) {
 	case nil:
 		return "", err
 	case []any, map[string]any:

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"sync"
 
@@ -78,11 +79,12 @@ func (p *pass) issue(ctx context.Context, d draft) (_ *envelope, err error) {
 	if d.content != nil || d.restores {
 		d.History.EncryptedTo = publish.KeyID(d.Layers, keys)
 	}
-	signed := &envelope{statement: d.Statement, stored: true, content: d.content}
-	if signed.text, err = p.Signer.Sign(d.Statement); err != nil {
+	text, err := p.Signer.Sign(d.Statement)
+	if err != nil {
 		return nil, err
 	}
-	return signed, p.writeBundle(ctx, d.Cluster.Name, signed.text)
+	signed := &envelope{digest: sha256.Sum256([]byte(text)), statement: d.Statement, stored: true, content: d.content}
+	return signed, p.writeBundle(ctx, d.Cluster.Name, text)
 }
 
 // restore gives a draft all that its fallback said, under its own sequence and history.

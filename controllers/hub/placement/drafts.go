@@ -34,7 +34,7 @@ func (p *pass) draft(ctx context.Context, decision rollout.Decision) (drafts []d
 			p.fillContent(d)
 			var supersedes bool
 			if d.History, supersedes = decision.Delivered(p.view, c, d.Sequence); supersedes {
-				d.supersedes = p.envelopes[c.Name].text
+				d.supersedes = p.bundles[c.Name].Spec.Envelope
 			}
 		}},
 		{decision.Resign, func(d *draft, c rollout.Cluster) {

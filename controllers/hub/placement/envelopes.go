@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"crypto/sha256"
 	"errors"
 	"maps"
 
@@ -11,7 +12,8 @@ import (
 
 // envelope is a Bundle's envelope, verified.
 type envelope struct {
-	text string
+	// digest stands for its text, which the cache holds already.
+	digest [sha256.Size]byte
 	// statement is zero unless this hub signed it for this Placement and cluster.
 	statement bundle.Statement
 
@@ -25,12 +27,15 @@ type envelope struct {
 // openEnvelopes verifies each Bundle: anyone with write access may have edited it.
 func (e *evaluation) openEnvelopes(verifier *bundle.Verifier) {
 	e.envelopes = make(map[string]*envelope, len(e.bundles))
+	var text []byte
 	for name, b := range e.bundles {
-		if known := e.memory.envelopes[name]; known != nil && known.text == b.Spec.Envelope {
+		text = append(text[:0], b.Spec.Envelope...)
+		digest := sha256.Sum256(text)
+		if known := e.memory.envelopes[name]; known != nil && known.digest == digest {
 			e.envelopes[name] = known
 			continue
 		}
-		e.envelopes[name] = &envelope{text: b.Spec.Envelope}
+		e.envelopes[name] = &envelope{digest: digest}
 		statement, err := verifier.Open(b.Spec.Envelope)
 		if err == nil && statement.Cluster.Name == name && statement.Placement == e.address() {
 			e.envelopes[name].statement = statement

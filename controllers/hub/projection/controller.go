@@ -100,7 +100,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	read(len(in.Statuses) + len(in.Clusters) + len(in.Others))
+	read(len(in.Statuses)*max(len(updated.Spec.Summary), 1) + len(in.Clusters) + len(in.Others))
 	var result ctrl.Result
 	if invalid != nil {
 		in.Obstacle = new(condition.Stalled.Because("InvalidProjection", "%v", invalid))
