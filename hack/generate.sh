@@ -1,5 +1,6 @@
 #!/bin/sh
-# Writes the deep-copy code, the CRDs, their JSON Schemas and the gateway's protobuf code. `make generate` puts the tools on PATH.
+# Writes the deep-copy code, the CRDs, their JSON Schemas, the gateway's protobuf code and the references.
+# `make generate` puts the tools on PATH.
 set -eu
 cd "$(dirname "$0")/.."
 work=$(mktemp -d)
@@ -24,5 +25,6 @@ awk '{ print } /^    kustomize.toolkit.fluxcd.io.substitute:/ { print "    penna
 rm -f schemas/*.json
 go run ./hack/schemas
 
-cd internal/wire
-buf generate
+(cd internal/wire && buf generate)
+
+go run ./hack/reference
