@@ -88,6 +88,7 @@ func serve(ctx context.Context, options Options, held credentials, clusterUID st
 		return err
 	}
 	defer hub.Close()
+	hub.OnConnection = measured.connected.Store
 	if hub.Tunnel, err = endpoint.New(options.Config, options.Tunnel); err != nil {
 		return err
 	}
@@ -103,7 +104,7 @@ func serve(ctx context.Context, options Options, held credentials, clusterUID st
 			hub.ReportBundle(report)
 			measured.reported(report)
 		},
-		Repaired: measured.repairs.Inc,
+		Repaired: func() { hub.ReportRepair(); measured.repairs.Inc() },
 		Log:      log.WithName("apply"),
 	})
 	if err != nil {

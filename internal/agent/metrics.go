@@ -2,6 +2,7 @@ package agent
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -22,10 +23,11 @@ var stateNames = map[wire.BundleReport_State]string{
 
 // instruments are the agent's metrics. They outlive a change of keys.
 type instruments struct {
-	registry *prometheus.Registry
-	repairs  prometheus.Counter
-	refusals metrics.Refusals
-	bundles  *prometheus.GaugeVec
+	registry  *prometheus.Registry
+	repairs   prometheus.Counter
+	refusals  metrics.Refusals
+	bundles   *prometheus.GaugeVec
+	connected atomic.Bool
 
 	mu      sync.Mutex
 	reports map[bundle.Placement]*wire.BundleReport
@@ -45,7 +47,13 @@ func newInstruments() *instruments {
 	for _, state := range stateNames {
 		m.bundles.WithLabelValues(state)
 	}
-	m.registry.MustRegister(m.repairs, m.refusals, m.bundles, metrics.BuildInfo("pennant-agent"),
+	connected := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "pennant_agent_connected", Help: "1 while the agent is connected to the hub."}, func() float64 {
+		if m.connected.Load() {
+			return 1
+		}
+		return 0
+	})
+	m.registry.MustRegister(connected, m.repairs, m.refusals, m.bundles, metrics.BuildInfo("pennant-agent"),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }

@@ -63,6 +63,7 @@ func (g *gateway) Deliver(stream grpc.BidiStreamingServer[wire.AgentReport, wire
 		if report.GetProperties() != nil {
 			g.clusterWriter.add(cluster)
 		}
+		g.repairs.Add(float64(report.GetRepairs()))
 		return nil
 	})
 }

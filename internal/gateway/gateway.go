@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -53,6 +54,7 @@ type Options struct {
 	// Tunnels is where the gateway offers the agents' tunnels.
 	Tunnels  *Tunnels
 	Replicas *replicas.Set
+	Metrics  prometheus.Registerer
 	// OnListening is called once agents can connect.
 	OnListening func()
 }
@@ -76,6 +78,9 @@ type gateway struct {
 	enrolment   enrolment
 	// confirmed holds what the API server has lately said to be true.
 	confirmed *utilcache.Expiring
+
+	repairs   prometheus.Counter
+	statusLag *lag
 
 	clusterWriter  *writer[string]
 	bundleWriter   *writer[client.ObjectKey]
@@ -104,7 +109,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	g.clusterWriter = newWriter("spokecluster-status", 8, g.writeClusterStatus)
 	g.enrolment = newEnrolment(g.clusterWriter.add)
 	g.bundleWriter = newWriter("bundle-status", 16, g.writeBundleStatus)
-	g.statusWriter = newWriter("projectedstatus", 8, g.writeProjectedStatus)
+	g.statusWriter = newWriter("projectedstatus", 8, func(ctx context.Context, key statusKey) error {
+		return g.statusLag.around(key, func() error { return g.writeProjectedStatus(ctx, key) })
+	})
 	g.problemsWriter = newWriter("projection-problems", 1, g.writeProblems)
 	g.resultsWriter = newWriter("projection-results", 1, g.limitResults)
 	if err := g.setUpUpsync(mgr); err != nil {
@@ -112,6 +119,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	}
 	g.deliveries = newPresence[deliverySession](options.OfflineAfter, func(cluster string) { g.refreshDeliveries(ctx, cluster) })
 	g.projections = newPresence[projectionSession](options.OfflineAfter, func(cluster string) { g.refreshStatuses(ctx, cluster) })
+	if err := g.setUpMetrics(); err != nil {
+		return err
+	}
 	options.Keys.OnRotation(g.announceRotation)
 	options.Replicas.OnGone(func() { g.revisitOthers(ctx) })
 	if err := g.watch(ctx, mgr.GetCache()); err != nil {

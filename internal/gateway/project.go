@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -44,6 +45,7 @@ func (g *gateway) Project(stream grpc.BidiStreamingServer[wire.ProjectionReport,
 			return status.Errorf(codes.InvalidArgument, "the report on Projection %s: %v", report.GetName(), err)
 		}
 		for _, key := range news.objects {
+			g.statusLag.reported(key, time.Now())
 			g.statusWriter.addInTurn(cluster, key)
 		}
 		for _, key := range news.copies {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"pennant.dev/pennant/controllers/hub/clusterprofile"
 	"pennant.dev/pennant/controllers/hub/clusterset"
@@ -31,6 +32,8 @@ import (
 	"pennant.dev/pennant/internal/httpserver"
 	"pennant.dev/pennant/internal/index"
 	"pennant.dev/pennant/internal/leader"
+	"pennant.dev/pennant/internal/metrics"
+	"pennant.dev/pennant/internal/metrics/fleetmetrics"
 	"pennant.dev/pennant/internal/plan"
 	"pennant.dev/pennant/internal/proxy"
 	"pennant.dev/pennant/internal/snapshots"
@@ -55,6 +58,9 @@ type Options struct {
 
 // minOfflineAfter leaves room for one ping, which gRPC sends at most once a second.
 const minOfflineAfter = 3 * time.Second
+
+// registry has the queues, the API client and the process already.
+var registry = ctrlmetrics.Registry
 
 // Run runs one replica until ctx ends, or it loses the lead. It is ready while it
 // serves agents, whether or not it leads.
@@ -82,7 +88,8 @@ func Run(ctx context.Context, options Options) error {
 	probing, stopProbes := context.WithCancel(context.WithoutCancel(ctx))
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return httpserver.Run(probing, options.HealthAddress, httpserver.Probes(func() bool { return ready.Load() && running.Err() == nil }))
+		probes := httpserver.Probes(func() bool { return ready.Load() && running.Err() == nil })
+		return httpserver.Run(probing, options.HealthAddress, metrics.Handler(registry, probes))
 	})
 	group.Go(func() error { defer stopProbes(); return mgr.Start(running) })
 	err = group.Wait()
@@ -120,10 +127,12 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, planner *plan
 		spokecluster.Setup(mgr),
 		replicatedresource.Setup(mgr, replicatedresource.Options{Pins: pins}),
 		projection.Setup(mgr),
+		fleetmetrics.Setup(mgr, registry, fetched),
+		registry.Register(metrics.BuildInfo("pennant-hub")),
 		proxy.Setup(mgr, proxy.Options{Address: options.ProxyAddress, Tunnels: router, Certificate: keys.ProxyCertificate}),
 		gateway.Setup(ctx, mgr, gateway.Options{
 			Address: options.GatewayAddress, TLS: keys.TLS(), Keys: keys, Verifier: keys.Verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,
-			Tunnels: router.Local, Replicas: router.Replicas,
+			Tunnels: router.Local, Replicas: router.Replicas, Metrics: registry,
 		}),
 		mgr.Add(everyReplica(func(ctx context.Context) error {
 			mux := http.NewServeMux()

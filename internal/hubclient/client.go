@@ -31,6 +31,8 @@ type Client struct {
 	Gateway wire.GatewayClient
 	// Tunnel, if set before Run, answers the requests that the hub tunnels.
 	Tunnel Endpoint
+	// OnConnection, if set before Run, is told when the hub answers, and when it has gone.
+	OnConnection func(up bool)
 
 	conn      *grpc.ClientConn
 	enrolment *wire.EnrollRequest
@@ -63,6 +65,8 @@ func New(token identity.Token, keys *identity.AgentKeys, clusterUID string) (*Cl
 	}
 	admitted := make(chan struct{})
 	return &Client{
+		OnConnection: func(bool) {},
+
 		Gateway:   wire.NewGatewayClient(conn),
 		conn:      conn,
 		enrolment: &wire.EnrollRequest{TokenSecret: token.Secret, EncryptionKey: keys.Encryption.Recipient().String(), Succession: keys.Succession},

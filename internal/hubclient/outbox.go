@@ -18,6 +18,7 @@ type outbox struct {
 	mu               sync.Mutex
 	properties       *wire.ClusterProperties
 	propertiesUnsent bool
+	repairs          uint32
 	reports          map[bundle.Placement]*wire.BundleReport
 	// unsent has a key for each Placement on offer: the gateway takes no other report.
 	unsent map[bundle.Placement]bool
@@ -41,6 +42,11 @@ func (c *Client) ReportBundle(report *wire.BundleReport) {
 // ReportProperties queues the cluster's properties.
 func (c *Client) ReportProperties(properties *wire.ClusterProperties) {
 	c.outbox.update(func() { c.outbox.properties, c.outbox.propertiesUnsent = properties, true })
+}
+
+// ReportRepair counts an object that was put back. A count in flight is lost with its connection.
+func (c *Client) ReportRepair() {
+	c.outbox.update(func() { c.outbox.repairs++ })
 }
 
 // restart begins a stream, on which nothing has been sent or offered.
@@ -74,7 +80,7 @@ func (o *outbox) update(change func()) {
 // next waits until there is something to send.
 func (o *outbox) next(ctx context.Context) (*wire.AgentReport, error) {
 	for {
-		if message := o.take(); message.Properties != nil || len(message.Bundles) > 0 {
+		if message := o.take(); message.Properties != nil || len(message.Bundles) > 0 || message.Repairs > 0 {
 			return message, nil
 		}
 		select {
@@ -88,7 +94,8 @@ func (o *outbox) next(ctx context.Context) (*wire.AgentReport, error) {
 func (o *outbox) take() *wire.AgentReport {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	message := &wire.AgentReport{}
+	message := &wire.AgentReport{Repairs: o.repairs}
+	o.repairs = 0
 	if o.propertiesUnsent {
 		message.Properties, o.propertiesUnsent = o.properties, false
 	}

@@ -56,7 +56,8 @@ func (c *Client) Run(ctx context.Context, log logr.Logger, deliveries Deliveries
 			enrolled = err == nil
 		}
 		if enrolled {
-			err = c.exchange(ctx, log, deliveries, projections, func() { connected = true })
+			err = c.exchange(ctx, log, deliveries, projections, func() { connected = true; c.OnConnection(true) })
+			c.OnConnection(false)
 			enrolled = status.Code(err) != codes.Unauthenticated
 		}
 		if ctx.Err() != nil {

@@ -394,8 +394,10 @@ func (x *Bundle) GetEnvelope() string {
 type AgentReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set in a stream's first message, and whenever they change.
-	Properties    *ClusterProperties `protobuf:"bytes,1,opt,name=properties,proto3" json:"properties,omitempty"`
-	Bundles       []*BundleReport    `protobuf:"bytes,2,rep,name=bundles,proto3" json:"bundles,omitempty"`
+	Properties *ClusterProperties `protobuf:"bytes,1,opt,name=properties,proto3" json:"properties,omitempty"`
+	Bundles    []*BundleReport    `protobuf:"bytes,2,rep,name=bundles,proto3" json:"bundles,omitempty"`
+	// How many objects the agent has put back since it last said so.
+	Repairs       uint32 `protobuf:"varint,3,opt,name=repairs,proto3" json:"repairs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -442,6 +444,13 @@ func (x *AgentReport) GetBundles() []*BundleReport {
 		return x.Bundles
 	}
 	return nil
+}
+
+func (x *AgentReport) GetRepairs() uint32 {
+	if x != nil {
+		return x.Repairs
+	}
+	return 0
 }
 
 type ClusterProperties struct {
@@ -1721,12 +1730,13 @@ const file_gateway_proto_rawDesc = "" +
 	"\x06Bundle\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1c\n" +
 	"\tplacement\x18\x02 \x01(\tR\tplacement\x12\x1a\n" +
-	"\benvelope\x18\x03 \x01(\tR\benvelope\"\x90\x01\n" +
+	"\benvelope\x18\x03 \x01(\tR\benvelope\"\xaa\x01\n" +
 	"\vAgentReport\x12E\n" +
 	"\n" +
 	"properties\x18\x01 \x01(\v2%.pennant.gateway.v1.ClusterPropertiesR\n" +
 	"properties\x12:\n" +
-	"\abundles\x18\x02 \x03(\v2 .pennant.gateway.v1.BundleReportR\abundles\"\xaf\x01\n" +
+	"\abundles\x18\x02 \x03(\v2 .pennant.gateway.v1.BundleReportR\abundles\x12\x18\n" +
+	"\arepairs\x18\x03 \x01(\rR\arepairs\"\xaf\x01\n" +
 	"\x11ClusterProperties\x12-\n" +
 	"\x12kubernetes_version\x18\x01 \x01(\tR\x11kubernetesVersion\x12\x14\n" +
 	"\x05nodes\x18\x02 \x01(\x05R\x05nodes\x12\x1c\n" +
