@@ -5,7 +5,7 @@ export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 TOOLS := $(CURDIR)/bin/tools
 
-.PHONY: build assets test test-unit test-e2e bench demo demo-down generate vet lint verify
+.PHONY: build assets test test-unit test-e2e test-race bench demo demo-down generate vet lint verify
 .NOTPARALLEL:
 
 build:
@@ -27,8 +27,11 @@ test-e2e: build assets
 	@echo "Running the end-to-end tests"
 	go test -v -count=1 -p 1 -timeout 30m ./e2e/...
 
-bench: build assets
-	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 30m
+test-race: build assets
+	@echo "Running the unit tests under the race detector"
+	@packages=$$(go list ./...) && CGO_ENABLED=1 hack/progress.sh go test -race -p 2 -timeout 30m $$(echo "$$packages" | grep -Ev '/e2e(/|$$)')
+
+bench: bench-latency bench-scale
 
 demo: build
 	@hack/demo.sh
