@@ -23,6 +23,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/bundle"
 	"pennant.dev/pennant/internal/testcluster"
+	"pennant.dev/pennant/internal/wire"
 )
 
 func fieldOf(u *unstructured.Unstructured, path ...string) string {
