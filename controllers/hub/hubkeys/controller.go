@@ -37,6 +37,7 @@ func Setup(mgr ctrl.Manager, ring *Ring) error {
 	r := resigner{ring: ring, cache: mgr.GetCache(), writer: mgr.GetClient()}
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request]
 	return errors.Join(
+		mgr.Add(stopIfSupplanted{ring}),
 		// pennant keys rotate annotates the hub's namespace.
 		ctrl.NewControllerManagedBy(mgr).Named("hubkeys").
 			For(&corev1.Namespace{}, builder.WithPredicates(predicate.NewPredicateFuncs(func(namespace client.Object) bool {
@@ -50,6 +51,20 @@ func Setup(mgr ctrl.Manager, ring *Ring) error {
 			WithOptions(controller.Options{MaxConcurrentReconciles: 8, RateLimiter: backoff(5*time.Millisecond, time.Minute)}).
 			Complete(r),
 	)
+}
+
+// stopIfSupplanted ends the manager, on every replica.
+type stopIfSupplanted struct{ ring *Ring }
+
+func (stopIfSupplanted) NeedLeaderElection() bool { return false }
+
+func (s stopIfSupplanted) Start(ctx context.Context) error {
+	select {
+	case <-s.ring.supplanted:
+		return errSupplanted
+	case <-ctx.Done():
+		return nil
+	}
 }
 
 func (r *Ring) refresh(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {

@@ -36,7 +36,13 @@ type Ring struct {
 	reloading   sync.Mutex
 	// catchUps bounds the reads that Bundles with bad signatures can cause.
 	catchUps *rate.Limiter
+	// supplanted is closed, by supplant, once the Secret holds another hub's keys.
+	supplanted chan struct{}
+	supplant   func()
 }
+
+// The content key is fixed at the start. With another hub's signing key, it would change every password that a chart generates.
+var errSupplanted = errors.New("the hub's keys were replaced by another hub's, as by a restore: it must start again to use them")
 
 type generation struct {
 	*identity.HubKeys
@@ -51,7 +57,8 @@ type generation struct {
 // Load reads the keys through an uncached reader. It never makes any: new ones
 // would lock every agent out.
 func Load(ctx context.Context, reader client.Reader) (*Ring, error) {
-	r := &Ring{Signer: &bundle.Signer{}, Verifier: &bundle.Verifier{}, reader: reader, catchUps: rate.NewLimiter(1, 5)}
+	r := &Ring{Signer: &bundle.Signer{}, Verifier: &bundle.Verifier{}, reader: reader, catchUps: rate.NewLimiter(1, 5), supplanted: make(chan struct{})}
+	r.supplant = sync.OnceFunc(func() { close(r.supplanted) })
 	if _, err := r.reload(ctx); err != nil {
 		return nil, err
 	}
@@ -102,6 +109,10 @@ func (r *Ring) reload(ctx context.Context) (rotated bool, _ error) {
 	}
 	next, openFrom := &generation{HubKeys: keys}, keys.OpenFrom
 	if before := r.held.Load(); before != nil {
+		if !bytes.Equal(before.ContentKey, keys.ContentKey) {
+			r.supplant()
+			return false, errSupplanted
+		}
 		rotated = before.Generation() != keys.Generation() || before.PublicKey() != keys.PublicKey()
 		// This process signed with its key until now, whatever the Secret has closed.
 		openFrom = min(openFrom, before.Generation())
