@@ -134,7 +134,7 @@ func (r *reconciler) enforce(ctx context.Context, fleet *v1alpha1.Fleet, snapsho
 	if err != nil {
 		return 0, err
 	}
-	if err := r.accept(ctx, fleet, snapshot.Revision()); err != nil {
+	if err := r.accept(ctx, fleet, snapshot.Revision(), superseded); err != nil {
 		return 0, err
 	}
 	r.Pins.Pin(key, &commits.Commit{FleetUID: fleet.UID, Source: fleet.Spec.SourceRef, Snapshot: snapshot, Superseded: superseded, Stamps: stamps})
@@ -143,9 +143,10 @@ func (r *reconciler) enforce(ctx context.Context, fleet *v1alpha1.Fleet, snapsho
 
 // accept records a revision before anything is signed from it. A refused commit falls
 // back on the recorded one, so a record that lagged would take clusters backwards.
-func (r *reconciler) accept(ctx context.Context, fleet *v1alpha1.Fleet, revision string) error {
+// So would a cache that lagged: for a fallback, the API server must confirm the record.
+func (r *reconciler) accept(ctx context.Context, fleet *v1alpha1.Fleet, revision string, fallback bool) error {
 	last := fleet.Status.LastAcceptedRevision
-	if last == revision {
+	if last == revision && !fallback {
 		return nil
 	}
 	updated := fleet.DeepCopy()
