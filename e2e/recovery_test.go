@@ -196,3 +196,28 @@ func TestAHubThatIsEmptiedReplacedOrRestoredFromLastWeekChangesNoSpoke(t *testin
 	deliver(t, app("edited", "{all: true}", "v3"))
 	check(t, holds(prodUS, "edited", "v3"))
 }
+
+func TestGitDoesNotResumeAClusterThatARestoreHolds(t *testing.T) {
+	borrowRepo(t)
+	kubectl(t, hub, "patch", "spokecluster", prodUS, "--type=merge", "-p", `{"metadata":{"annotations":{"`+v1alpha1.AnnotationRestoreHold+`":"why"}},"spec":{"suspend":true}}`)
+	resume := func() {
+		kubectl(t, hub, "patch", "spokecluster", prodUS, "--type=merge", "-p", `{"spec":{"suspend":false}}`)
+	}
+	t.Cleanup(resume)
+
+	hash := push(t, files{"fleet/clusters.yaml": strings.Replace(readFile(t, filepath.Join(box.Repo(), "fleet/clusters.yaml")), "USD}", "USD}\n  suspend: false", 1)})
+	eventually(t, "the commit is in force", func() error {
+		return mentions(get[v1alpha1.Fleet](t, hub, "fleet", "fleet").Status.LastAcceptedRevision, hash)
+	})
+	if !get[v1alpha1.SpokeCluster](t, hub, "", prodUS).Spec.Suspend {
+		t.Error("git resumed it")
+	}
+	resume()
+	eventually(t, "the hold is forgotten", func() error {
+		if cluster := get[v1alpha1.SpokeCluster](t, hub, "", prodUS); cluster.Spec.Suspend || cluster.Annotations[v1alpha1.AnnotationRestoreHold] != "" {
+			return fmt.Errorf("it is %+v", cluster)
+		}
+		return nil
+	})
+	settle(t, hash)
+}

@@ -6,9 +6,12 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // agent that holds a real token or key of that name.
 const ConditionJoinRefused = "JoinRefused"
 
-// AnnotationRestored is "true" on a SpokeIdentity that a restore has covered. Its
-// cluster may run Placements that the hub has no Bundle for.
+// AnnotationRestored is "true" on a SpokeIdentity that a restore has covered, or that
+// pennant join --replace made. Its cluster may run Placements that the hub has no Bundle for.
 const AnnotationRestored = "pennant.dev/restored"
+
+// AnnotationRestoreHold is on an object that a restore has suspended, and says why.
+const AnnotationRestoreHold = "pennant.dev/restore-hold"
 
 // The reasons for which an agent, or pennant join, is refused.
 const (

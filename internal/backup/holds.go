@@ -2,6 +2,7 @@ package backup
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -9,9 +10,6 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/commits"
 )
-
-// AnnotationHold is on an object that a restore has suspended, and says why.
-const AnnotationHold = "pennant.dev/restore-hold"
 
 // Hold is why an object comes back suspended.
 type Hold string
@@ -52,8 +50,8 @@ func (p planner) holdOf(o *unstructured.Unstructured) Hold {
 }
 
 func pinned(source *unstructured.Unstructured) bool {
-	return has(source, "spec", "ref", "tag") || has(source, "spec", "ref", "commit") || has(source, "spec", "ref", "digest") ||
-		strings.HasPrefix(field(source, "spec", "ref", "name"), "refs/tags/")
+	names := func(pin string) bool { return has(source, "spec", "ref", pin) }
+	return slices.ContainsFunc([]string{"tag", "semver", "commit", "digest"}, names) || strings.HasPrefix(field(source, "spec", "ref", "name"), "refs/tags/")
 }
 
 // gitSetsAllOf reports whether a Fleet manages each of a cluster's labels, and its values.
@@ -88,7 +86,7 @@ func IsSuspended(o *unstructured.Unstructured) bool {
 // Suspend suspends an object in a way that git does not undo, and records the hold, if any.
 func Suspend(o *unstructured.Unstructured, hold Hold) {
 	if hold != "" {
-		Annotate(o, AnnotationHold, string(hold))
+		Annotate(o, v1alpha1.AnnotationRestoreHold, string(hold))
 	}
 	if o.GetKind() == "Placement" {
 		Annotate(o, v1alpha1.AnnotationSuspend, "true")
@@ -99,10 +97,10 @@ func Suspend(o *unstructured.Unstructured, hold Hold) {
 
 // Lift undoes a hold that was only a doubt about the backup's age.
 func Lift(o *unstructured.Unstructured) {
-	if hold := Hold(o.GetAnnotations()[AnnotationHold]); hold == "" || hold == HoldStopped {
+	if hold := Hold(o.GetAnnotations()[v1alpha1.AnnotationRestoreHold]); hold == "" || hold == HoldStopped {
 		return
 	}
-	unstructured.RemoveNestedField(o.Object, "metadata", "annotations", AnnotationHold)
+	unstructured.RemoveNestedField(o.Object, "metadata", "annotations", v1alpha1.AnnotationRestoreHold)
 	if o.GetKind() == "Placement" {
 		unstructured.RemoveNestedField(o.Object, "metadata", "annotations", v1alpha1.AnnotationSuspend)
 	} else {

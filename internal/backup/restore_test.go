@@ -89,9 +89,13 @@ func TestRestore(t *testing.T) {
 		if !maps.Equal(before, versions(t)) {
 			t.Error("it changed something")
 		}
-		for _, described := range []string{"Service pennant-system/pennant-gateway", "Fleet fleet/fleet", "GitRepository fleet/fleet"} {
+		for _, described := range []string{"Service pennant-system/pennant-gateway", "GitRepository fleet/fleet"} {
 			must(t, fresh.Delete(t.Context(), fresh.find(t, described)))
 		}
+		// Its Fleet has synced once.
+		fresh.apply(t, commits.FieldManager, "{apiVersion: pennant.dev/v1alpha1, kind: SpokeCluster, metadata: {name: edge-2, labels: {env: prod}}}")
+		fresh.apply(t, "install", `{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: ranged, namespace: fleet},
+  spec: {url: "https://example.com/ranged.git", interval: 1m}}`)
 	})
 	step("one that fails half-way goes on when it is run again", func(t *testing.T) {
 		broken := *saved
@@ -104,6 +108,8 @@ func TestRestore(t *testing.T) {
 		if fresh.find(t, "SpokeIdentity edge-1") == nil || fresh.find(t, "GitRepository fleet/fleet") != nil {
 			t.Fatal("want one identity, and no source before all else")
 		}
+		_, err = fresh.restore(t, saved, install.RestoreOptions{Revoked: []string{"edge-1"}})
+		wantError(t, err, "pennant leave edge-1")
 		restore(t, fresh, install.RestoreOptions{})
 		fresh.install(t, "")
 	})
@@ -117,6 +123,8 @@ func TestRestore(t *testing.T) {
 			"Service pennant-system/pennant-gateway": {"spec", "type"},
 			"SpokeIdentity edge-2":                   {"spec", "clusterUID"},
 			"GitRepository fleet/fleet":              {"spec", "url"},
+			"GitRepository fleet/ranged":             {"spec", "ref", "semver"},
+			"SpokeCluster edge-2":                    {"metadata", "labels", "ring"},
 			"ReplicatedResource team/settings":       {"spec", "serviceAccountName"},
 			"ServiceAccount team/replicator":         {"kind"},
 			"ClusterRole copies":                     {"kind"},
@@ -152,6 +160,7 @@ func TestRestore(t *testing.T) {
 			"Placement fleet/web": false, "SpokeCluster edge-1": false, "GitRepository fleet/fleet": false,
 			"Placement fleet/paused": true, "Placement fleet/rolled-back": true, "Placement fleet/job": true, "Placement fleet/in-eu": true,
 			"Placement team/by-hand": true, "SpokeCluster by-hand": true, "SpokeCluster edge-2": true, "GitRepository team/release": true,
+			"GitRepository fleet/ranged": true,
 		})
 	})
 	step("git owns again what it owned", func(t *testing.T) {
@@ -211,6 +220,16 @@ func TestRestore(t *testing.T) {
 			t.Error("want edge-2 alone")
 		}
 		wantSuspended(t, map[string]bool{"Placement fleet/paused": true, "Placement team/by-hand": true})
+	})
+	step("a repository that has moved never comes back at its old address", func(t *testing.T) {
+		must(t, fresh.Delete(t.Context(), fresh.find(t, "GitRepository fleet/fleet")))
+		moved := install.HubOptions{Repo: "https://example.org/moved.git", Branch: "trunk"}
+		must(t, install.Restore(t.Context(), fresh.config, saved, moved, install.RestoreOptions{Report: io.Discard}))
+		repository := fresh.find(t, "GitRepository fleet/fleet")
+		wantText(t, fmt.Sprint(repository.Object["spec"]), moved.Repo, "branch:trunk")
+		if repository.GetGeneration() != 1 {
+			t.Errorf("it was changed after it came back: %v", repository.Object)
+		}
 	})
 }
 

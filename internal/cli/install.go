@@ -49,7 +49,7 @@ an empty value, as in --proxy="", clears one.`,
 		}
 		err = restore.install(ctx, config, options)
 		if errors.Is(err, install.ErrForeign) && restore.opened != nil {
-			fmt.Fprintln(cmd.OutOrStdout(), "The backup is restored. The hub's Deployment is left to Helm or kustomize, without any option given here; start it again if you stopped it.")
+			fmt.Fprintln(cmd.OutOrStdout(), "The backup is restored. The hub's Deployment is left to Helm or kustomize, without the options given here; start it again if you stopped it.")
 			return nil
 		}
 		if err != nil || dryRun {

@@ -125,6 +125,9 @@ func (g *gateway) bind(ctx context.Context, caller agent, encryptionKey string, 
 		ObjectMeta: metav1.ObjectMeta{Name: caller.Cluster, Annotations: map[string]string{annotationInvitation: invitation.SecretHash}},
 		Spec:       v1alpha1.SpokeIdentitySpec{ClusterUID: caller.ClusterUID, PublicKey: caller.PublicKey, EncryptionKey: encryptionKey},
 	}
+	if invitation.Replace { // as after the loss of a hub
+		pinned.Annotations[v1alpha1.AnnotationRestored] = "true"
+	}
 	switch {
 	case held == nil:
 		err = g.client.Create(ctx, pinned)

@@ -73,6 +73,7 @@ func Restore(ctx context.Context, config *rest.Config, from *backup.Backup, inst
 		return err
 	}
 	plan := from.Plan()
+	r.redirect(plan.Items, install.FleetSource())
 	if err := r.prepare(ctx, plan); err != nil {
 		return err
 	}

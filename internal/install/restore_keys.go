@@ -28,6 +28,11 @@ func (r *restorer) chooseKeys(ctx context.Context, from *backup.Backup) (*corev1
 	if err != nil {
 		return nil, err
 	}
+	for _, cluster := range joined {
+		if slices.Contains(r.Revoked, cluster.Name) {
+			return nil, fmt.Errorf("--revoked names %s, which this hub admits already: run 'pennant leave %[1]s'; nothing was changed", cluster.Name)
+		}
+	}
 	unfinished, err := r.hub.find(ctx, v1alpha1.HubNamespace, backup.Marker, &corev1.ConfigMap{})
 	if err != nil {
 		return nil, fmt.Errorf("read ConfigMap %s: %w", backup.Marker, err)

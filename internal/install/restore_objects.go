@@ -78,7 +78,9 @@ func (r *restorer) ensure(ctx context.Context, item backup.Item) (*unstructured.
 	found, err := r.hub.find(ctx, object.GetNamespace(), object.GetName(), live)
 	kind := object.GetKind()
 	// What a fresh install made up gives way to what the git host and the tenants rely on.
-	replace := found && r.foreign && ((kind == "Secret" && object.GetNamespace() == v1alpha1.FleetNamespace && object.GetName() == WebhookSecret) ||
+	// So do its Fleets and clusters, which lack what was set by hand. Git writes its part again.
+	replace := found && r.foreign && (kind == "Fleet" || kind == "SpokeCluster" ||
+		(kind == "Secret" && object.GetNamespace() == v1alpha1.FleetNamespace && object.GetName() == WebhookSecret) ||
 		(kind == "ClusterSet" && object.GetName() == v1alpha1.AllClusters))
 	switch {
 	case err != nil:
@@ -147,7 +149,8 @@ func (r *restorer) finish(ctx context.Context, item backup.Item, live *unstructu
 			r.adopt(wanted)
 			wanted.SetManagedFields(slices.DeleteFunc(saved, func(entry metav1.ManagedFieldsEntry) bool { return entry.Subresource != "" }))
 		} else if !r.inService && !backup.IsSuspended(live) { // a Fleet or a fresh install was here first
-			if r.hold(wanted, item); item.Object.GetAnnotations()[backup.AnnotationHold] == "" && backup.IsSuspended(item.Object) {
+			keepRef(item.Object, wanted)
+			if r.hold(wanted, item); item.Object.GetAnnotations()[v1alpha1.AnnotationRestoreHold] == "" && backup.IsSuspended(item.Object) {
 				backup.Suspend(wanted, "")
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -32,4 +33,22 @@ func (s *syncer) restoreSteering(ctx context.Context, w *write) error {
 	steered := bare.DeepCopy()
 	steered.Annotations = w.steering
 	return s.client.Patch(ctx, steered, client.MergeFrom(bare))
+}
+
+// keepRestoreHold keeps git from resuming a cluster that a restore has suspended for labels or
+// values that git does not speak for. Once a user has resumed it, git has its say again.
+func (s *syncer) keepRestoreHold(ctx context.Context, live client.Object, content *unstructured.Unstructured) error {
+	cluster, isCluster := live.(*v1alpha1.SpokeCluster)
+	if !isCluster || cluster.Annotations[v1alpha1.AnnotationRestoreHold] == "" {
+		return nil
+	}
+	if cluster.Spec.Suspend {
+		if content.Object["spec"] == nil { // a bare "spec:" is null
+			delete(content.Object, "spec")
+		}
+		return unstructured.SetNestedField(content.Object, true, "spec", "suspend")
+	}
+	resumed := cluster.DeepCopy()
+	delete(resumed.Annotations, v1alpha1.AnnotationRestoreHold)
+	return client.IgnoreNotFound(s.client.Patch(ctx, resumed, client.MergeFrom(cluster)))
 }

@@ -106,18 +106,22 @@ func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object flee
 	maps.Copy(annotations, content.GetAnnotations())
 	annotations[commits.AnnotationFleetUID] = string(fleet.UID)
 	content.SetAnnotations(annotations)
-	body, err := content.MarshalJSON()
+	w := &write{Object: object, key: keyOf(fleet, content.GetKind(), content)}
+
+	live := managedKinds[w.key.Kind].newObject()
+	missing := s.client.Get(ctx, client.ObjectKeyFromObject(content), live, client.UnsafeDisableDeepCopy)
+	err := s.keepRestoreHold(ctx, live, content)
 	if err != nil {
 		return nil, err
 	}
-	w := &write{Object: object, key: keyOf(fleet, content.GetKind(), content), body: body}
-
-	live := managedKinds[w.key.Kind].newObject()
-	if err := s.client.Get(ctx, client.ObjectKeyFromObject(content), live, client.UnsafeDisableDeepCopy); err != nil {
+	if w.body, err = content.MarshalJSON(); err != nil {
+		return nil, err
+	}
+	if missing != nil {
 		if last := s.written[w.key]; last != nil {
 			w.steering = last.steering
 		}
-		return w, client.IgnoreNotFound(err)
+		return w, client.IgnoreNotFound(missing)
 	}
 	w.steering, w.seen = steeringOf(live), live.GetUID()
 	owner, managed := commits.OwnerOf(live)
@@ -129,7 +133,7 @@ func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object flee
 			return nil, &refusal{w.describe(fmt.Errorf("it belongs to Fleet %s: remove it there, and it moves here in place", owner.NamespacedName))}
 		}
 	}
-	if last := s.written[w.key]; last != nil && owner.UID == fleet.UID && bytes.Equal(last.body, body) && last.stamp == commits.StampOf(live) {
+	if last := s.written[w.key]; last != nil && owner.UID == fleet.UID && bytes.Equal(last.body, w.body) && last.stamp == commits.StampOf(live) {
 		w.stamp = last.stamp
 	} else if last == nil && isClusterAsWritten(live, content) {
 		w.stamp = commits.StampOf(live)

@@ -60,6 +60,11 @@ spec: {sourceRef: {kind: GitRepository, name: release}, clusters: {all: true}, t
 ---
 {apiVersion: pennant.dev/v1alpha1, kind: ClusterSet, metadata: {name: eu}, spec: {selector: {matchLabels: {region: eu}}}}
 ---
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: GitRepository
+metadata: {name: ranged, namespace: fleet}
+spec: {url: "https://example.com/ranged.git", interval: 1m, ref: {semver: 1.4.x}}
+---
 {apiVersion: pennant.dev/v1alpha1, kind: SpokeCluster, metadata: {name: by-hand, labels: {env: prod}}}
 ---
 {apiVersion: pennant.dev/v1alpha1, kind: SpokeCluster, metadata: {name: edge-2, labels: {ring: canary}}}
