@@ -42,7 +42,7 @@ func newRig(b *testing.B) *rig {
 	if *peersFolder != "" {
 		check(b, checkPeers(*peersFolder))
 	}
-	dir, err := os.MkdirTemp("", "pennant-latency-")
+	dir, err := os.MkdirTemp("", "pennant-latency-") //nolint:usetesting // A failed run keeps its logs.
 	check(b, err)
 	r := &rig{dir: dir}
 	b.Cleanup(func() { r.close(b) })

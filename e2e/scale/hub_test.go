@@ -44,7 +44,7 @@ type hub struct {
 
 // newHub starts the control plane. Everything ends with the test.
 func newHub(t testing.TB, flags []string) *hub {
-	dir, err := os.MkdirTemp("", "pennant-scale-")
+	dir, err := os.MkdirTemp("", "pennant-scale-") //nolint:usetesting // A failed run keeps its logs.
 	check(t, err)
 	h := &hub{t: t, dir: dir, flags: flags}
 	h.group, err = process.NewGroup(filepath.Join(dir, "logs"))

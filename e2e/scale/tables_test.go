@@ -46,7 +46,7 @@ var titles = map[string]string{
 
 func costRow(r result) row {
 	return row{
-		r.shape.String(), titles[r.scenario], seconds(r.wall), seconds(r.cpu), seconds(r.serverCPU), seconds(r.ownCPU),
+		r.String(), titles[r.scenario], seconds(r.wall), seconds(r.cpu), seconds(r.serverCPU), seconds(r.ownCPU),
 		size(r.rss), count(int(r.requests)), count(r.written.to(bundles)), size(r.bytes),
 	}
 }

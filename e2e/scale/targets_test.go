@@ -44,9 +44,9 @@ func (r *results) changeTargets(clusters int) (rows []row) {
 		}
 		peer := peerBytesPerCluster * float64(clusters)
 		rows = append(rows,
-			atMost("Push to all Bundles written, "+run.shape.String(), seconds(run.offered), floor(1), ratio(run.offered, run.floor), 2.5),
-			atMost("Push to all Ready, "+run.shape.String(), seconds(run.wall), floor(2), ratio(run.wall, 2*run.floor), 3),
-			atMost("Bytes into etcd for that change, "+run.shape.String(), size(run.bytes), "OCM, "+size(peer), run.bytes/peer, 1.0/3),
+			atMost("Push to all Bundles written, "+run.String(), seconds(run.offered), floor(1), ratio(run.offered, run.floor), 2.5),
+			atMost("Push to all Ready, "+run.String(), seconds(run.wall), floor(2), ratio(run.wall, 2*run.floor), 3),
+			atMost("Bytes into etcd for that change, "+run.String(), size(run.bytes), "OCM, "+size(peer), run.bytes/peer, 1.0/3),
 		)
 	}
 	return rows

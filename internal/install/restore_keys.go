@@ -67,7 +67,7 @@ func (r *restorer) chooseKeys(ctx context.Context, from *backup.Backup) (*corev1
 		}
 	}
 	r.keysGeneration, r.keysReplaced = new(savedKeys.Generation()), hasKeys
-	return write, nil
+	return write, nil //nolint:nilerr // Unusable keys are what a restore replaces.
 }
 
 func otherFleet(why string, joined []v1alpha1.SpokeIdentity) error {
