@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"regexp"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -32,6 +33,13 @@ func (g *gateway) writeBundleStatus(ctx context.Context, key client.ObjectKey) e
 	if session != nil {
 		report = session.reportOn(key)
 	}
+	// Only a status that is plainly out of date may wait, and never a failure.
+	if report.GetState() == wire.BundleReport_STATE_READY && current.Status.ObservedGeneration != current.Generation {
+		if wait := g.waves.hold(placementOf(current), time.Now()); wait > 0 {
+			g.bundleWriter.queue.AddAfter(key, wait)
+			return nil
+		}
+	}
 	updated := current.DeepCopy()
 	switch {
 	case silent:
@@ -54,6 +62,10 @@ func (g *gateway) writeBundleStatus(ctx context.Context, key client.ObjectKey) e
 			text.Line("Cluster "+current.Spec.Cluster+" refused the bundle: "+report.GetMessage(), status.MaxEventBytes))
 	}
 	return nil
+}
+
+func placementOf(b *v1alpha1.Bundle) client.ObjectKey {
+	return client.ObjectKey{Namespace: b.Namespace, Name: b.Spec.Placement}
 }
 
 func recordReport(b *v1alpha1.Bundle, report *wire.BundleReport) {

@@ -76,6 +76,7 @@ type gateway struct {
 	deliveries  *presence[deliverySession]
 	projections *presence[projectionSession]
 	enrolment   enrolment
+	waves       waves
 	// confirmed holds what the API server has lately said to be true.
 	confirmed *utilcache.Expiring
 

@@ -30,6 +30,9 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 				g.sweepStatuses(ctx, before.Spec.Cluster)
 				return
 			}
+			if before == nil || before.Spec != after.Spec {
+				g.waves.note(placementOf(after), time.Now())
+			}
 			g.bundleWriter.addLast(client.ObjectKeyFromObject(after))
 		}),
 		onChange(ctx, informers, &v1alpha1.SpokeCluster{}, func(before, after *v1alpha1.SpokeCluster) {

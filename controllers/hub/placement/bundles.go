@@ -16,8 +16,7 @@ import (
 	"pennant.dev/pennant/internal/status"
 )
 
-// parallelWrites is three times the gateway's, so that a busy API server takes a
-// change to the last cluster before the reports of the first.
+// parallelWrites is three times the gateway's, so that a busy API server favours changes over reports.
 const parallelWrites = 48
 
 // carryOut writes the Bundles, and records in the view those that were written.
