@@ -74,7 +74,7 @@ func TestLosingHubObjectsDeletesNothing(t *testing.T) {
 		borrowRepo(t)
 		push(t, files{"fleet/clusters.yaml": edited(t, "fleet/clusters.yaml", "name: staging", "name: elsewhere")})
 		awaitReason(t, "Placement", "survivor", "NoClustersSelected")
-		check(t, absent[v1alpha1.SpokeCluster](hub, "", staging))
+		eventually(t, "the Fleet prunes the cluster", func() error { return absent[v1alpha1.SpokeCluster](hub, "", staging) })
 	})
 	// With the Fleet gone first, git no longer speaks for the Placements.
 	reinstall := func(t *testing.T) {
