@@ -30,8 +30,11 @@ func TestAPushChangesEachClusterWithItsOwnValues(t *testing.T) {
 		}
 	}
 	awaitStatuses(t, "web", "prod-eu/web=Healthy", "prod-us/web=Healthy", "staging/web=Healthy")
-	check(t, mentions(kubectl(t, hub, "get", "projectedstatus", "-l", "pennant.dev/projection=web", "-o", "wide"),
-		"CLUSTER", "KIND", "NAMESPACE", "OBJECT", "HEALTH", "MESSAGE", "AGE", "3/3 ready", hash))
+	// They were Healthy before the push too.
+	eventually(t, "the statuses are of this commit", func() error {
+		return mentions(kubectl(t, hub, "get", "projectedstatus", "-l", "pennant.dev/projection=web", "-o", "wide"),
+			"CLUSTER", "KIND", "NAMESPACE", "OBJECT", "HEALTH", "MESSAGE", "AGE", "3/3 ready", hash)
+	})
 	check(t, mentions(pennant(t, "status"), "3 of 3 connected", "web", "3/3", hash[:7]))
 }
 
