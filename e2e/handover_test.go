@@ -3,12 +3,14 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/bundle"
 )
 
 func TestAnObjectThatMovesBetweenPlacementsKeepsItsUID(t *testing.T) {
@@ -83,6 +85,44 @@ func TestAnObjectThatMovesBetweenPlacementsKeepsItsUID(t *testing.T) {
 		ownedBy(t, "green")
 		check(t, absent[corev1.ConfigMap](staging, "blue", "config"))
 	})
+}
+
+func TestAnObjectThatMovesOnBeforeItsHeirHasTakenItKeepsItsUID(t *testing.T) {
+	borrowRepo(t)
+	const moving = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: nomad, namespace: default}\ndata: {value: %q}\n"
+	write(t, app("origin", on(staging), "v1"))
+	write(t, app("stopover", on(staging), "v1"))
+	deliver(t, files{"apps/origin/moving.yaml": fmt.Sprintf(moving, "v1")})
+	uid := get[corev1.ConfigMap](t, staging, "default", "nomad").UID
+	// dealtWith waits until the agent has carried out a statement of the old owner that keeps nothing for notFor.
+	dealtWith := func(hash, notFor string) {
+		t.Helper()
+		awaitSigned(t, "origin", staging, hash)
+		eventually(t, "the agent has dealt with the old owner's statement", func() error {
+			b := bundleOf(t, "origin", staging)
+			statement, err := bundle.Peek(b.Spec.Envelope)
+			named := slices.ContainsFunc(statement.Handovers, func(h bundle.Handover) bool { return h.To == notFor })
+			if err == nil && (named || b.Status.HealthySequence < statement.Sequence) {
+				err = fmt.Errorf("it has the handovers %v, and is at %+v", statement.Handovers, b.Status)
+			}
+			return err
+		})
+	}
+
+	// The hub cannot tell what an heir that does not render wants, so it names no objects.
+	dropped := push(t, files{"apps/origin/moving.yaml": gone, "apps/stopover/moving.yaml": fmt.Sprintf(moving, "${{ values.missing }}")})
+	dealtWith(dropped, "destination")
+	hash := push(t, files{
+		"apps/stopover/moving.yaml": gone, "apps/destination/moving.yaml": fmt.Sprintf(moving, "v2"),
+		"fleet/destination.yaml": placement("destination", on(staging), "rollout: {stages: [{name: all, approval: Manual}]}"),
+	})
+	awaitReason(t, "Placement", "destination", "AwaitingApproval")
+	dealtWith(dropped, "stopover")
+	pennant(t, "approve", "destination")
+	settle(t, hash)
+	if live := get[corev1.ConfigMap](t, staging, "default", "nomad"); live.UID != uid {
+		t.Errorf("it was deleted and created again: %+v", live.ObjectMeta)
+	}
 }
 
 func TestARollbackSparesAnObjectThatTheUndoneChangeInherited(t *testing.T) {

@@ -34,14 +34,19 @@ type Heir struct {
 	// Suspect is true if it stopped rendering in the same change. One that has been
 	// broken for longer holds nothing up, or it would stop all pruning on its clusters.
 	Suspect bool
+	// Resigned is true if the cluster has its content, and lacks only a later statement of it.
+	// No handover spreads to it, or two Placements could keep each other signing for ever.
+	Resigned bool
 }
 
 // Name returns the new statement's handovers, in the order of heirs.
 func Name(change Change, heirs []Heir) (handovers []bundle.Handover) {
 	owed := slices.Clone(change.Dropped)
 	previous := map[string]bundle.Handover{}
+	// What is kept without being named may have moved on, to any heir, before the first took it.
+	unnamed := false
 	for _, h := range change.Previous {
-		previous[h.To] = h
+		previous[h.To], unnamed = h, unnamed || h.Any
 		for _, key := range h.Objects {
 			if !slices.Contains(owed, key) {
 				owed = append(owed, key)
@@ -51,10 +56,12 @@ func Name(change Change, heirs []Heir) (handovers []bundle.Handover) {
 	for _, heir := range heirs {
 		h := bundle.Handover{To: heir.Name, Any: previous[heir.Name].Any}
 		if heir.Wants == nil {
-			h.Any = h.Any || (heir.Suspect && (change.Unknown || len(change.Dropped) > 0))
-			h.Objects = previous[heir.Name].Objects
+			h.Any = h.Any || (heir.Suspect && (unnamed || change.Unknown || len(change.Dropped) > 0))
+			if h.Objects = previous[heir.Name].Objects; heir.Suspect {
+				h.Objects = owed
+			}
 		} else {
-			h.Any = h.Any || change.Unknown
+			h.Any = h.Any || change.Unknown || (unnamed && !heir.Resigned)
 			h.Objects = slices.DeleteFunc(slices.Clone(owed), func(key bundle.ObjectKey) bool { return !heir.Wants(key) })
 		}
 		if h.Any || len(h.Objects) > maxNamed {

@@ -15,6 +15,7 @@ func TestName(t *testing.T) {
 	x, y := bundle.ObjectKey{Kind: "Service", Name: "x"}, bundle.ObjectKey{Kind: "Service", Name: "y"}
 	wantsX := Heir{Name: "b", Wants: func(key bundle.ObjectKey) bool { return key == x }}
 	justX, anything := named{{To: "b", Objects: keys{x}}}, named{{To: "b", Any: true}}
+	unnamed := named{{To: "old", Any: true}}
 	for name, c := range map[string]struct {
 		change Change
 		heirs  []Heir
@@ -29,6 +30,11 @@ func TestName(t *testing.T) {
 		"also if the heir breaks meanwhile":     {Change{Previous: justX}, []Heir{{Name: "b"}}, justX},
 		"a mended heir still has to arrive":     {Change{Previous: anything}, []Heir{wantsX}, anything},
 		"it follows a second rename":            {Change{Previous: named{{To: "old", Objects: keys{x}}}}, []Heir{wantsX}, justX},
+		"also to an heir that does not render":  {Change{Previous: named{{To: "old", Objects: keys{x}}}}, []Heir{{Name: "b", Suspect: true}}, justX},
+		"what is not named moves on too":        {Change{Previous: unnamed}, []Heir{wantsX}, anything},
+		"also if that heir has just broken":     {Change{Previous: unnamed}, []Heir{{Name: "b", Suspect: true}}, anything},
+		"but not if it was broken before":       {Change{Previous: unnamed}, []Heir{{Name: "b"}}, nil},
+		"nor if it was only signed again":       {Change{Previous: unnamed}, []Heir{{Name: "b", Wants: wantsX.Wants, Resigned: true}}, nil},
 		"it ends when the heir has arrived":     {Change{Previous: anything}, nil, nil},
 	} {
 		if got := Name(c.change, c.heirs); !Equal(got, c.want) {

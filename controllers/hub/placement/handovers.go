@@ -110,6 +110,7 @@ func (p *pass) nameHandovers(ctx context.Context, cluster string, change handove
 			heirs = append(heirs, heir)
 		case c.Selected && !c.Holds():
 			heir.Wants = p.objects.Wants(other.targets[cluster].content)
+			heir.Resigned = c.Current() && !c.Issued.Overtaken && other.bundles[cluster].Status.Sequence >= c.Issued.History.Since
 			heirs = append(heirs, heir)
 		}
 	}
