@@ -2,9 +2,19 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// GateRemoval holds a withdrawal from more clusters than a Placement's
-// removalLimit, or a selection that shrinks to no cluster.
-const GateRemoval = "removal"
+// The gates that are no stages. Those that came after the first release have a
+// capital, which no stage's name can have.
+const (
+	// GateRemoval holds a withdrawal from more clusters than a Placement's
+	// removalLimit, or a selection that shrinks to no cluster.
+	GateRemoval = "removal"
+	// GatePrune holds a change that deletes more objects than a Placement's pruneLimit.
+	GatePrune = "Prune"
+	// GateFailover holds the replacement of offline clusters when many are lost at once.
+	GateFailover = "Failover"
+	// GateWindow is what pennant skip --window opens.
+	GateWindow = "Window"
+)
 
 // Approval opens one gate for one plan of one Placement. It cannot come from
 // git, so the right to approve is apart from the right to push.

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Placement renders a template for each selected cluster and delivers it there.
@@ -120,9 +121,16 @@ type PlacementSpec struct {
 	// +optional
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 
+	// PruneLimit is the most objects that one change may delete from a cluster without
+	// an Approval: a number, or a percentage of those that it runs. The default is no limit.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) != int || (self >= 0 && self <= 1000000)",message="must be a number, or a percentage such as 50%"
+	// +kubebuilder:validation:Pattern=`^(100|[1-9]?[0-9])%$`
+	// +optional
+	PruneLimit *intstr.IntOrString `json:"pruneLimit,omitempty"`
+
 	// RemovalLimit is the most clusters that one change may withdraw from
-	// without an Approval.
-	// +kubebuilder:default=10
+	// without an Approval. The default is 10.
 	// +kubebuilder:validation:Minimum=0
 	// +optional
 	RemovalLimit *int32 `json:"removalLimit,omitempty"`
@@ -139,7 +147,7 @@ type PlacementSpec struct {
 }
 
 // Scheduling chooses some of the selected clusters. The choice sticks for as
-// long as a cluster stays selected, also while it is offline.
+// long as a cluster stays selected and is not drained.
 // +structType=atomic
 type Scheduling struct {
 	// Count is how many clusters to choose.
@@ -150,6 +158,14 @@ type Scheduling struct {
 	// +kubebuilder:validation:MaxLength=317
 	// +optional
 	SpreadBy string `json:"spreadBy,omitempty"`
+
+	// FailoverAfter is how long a chosen cluster may be offline before another takes its
+	// place. If omitted, an offline cluster is never replaced.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a duration above zero, such as 10m"
+	// +optional
+	FailoverAfter *metav1.Duration `json:"failoverAfter,omitempty"`
 }
 
 // Mode says what an agent may write.

@@ -104,20 +104,22 @@ type ProjectedResource struct {
 	// Mirror says how much of each object reaches the hub. Status, the default,
 	// is its health, fields and status. Fields leaves out the status, also of
 	// descendants. Upsync is Status, and a copy of the object in the hub namespace
-	// cluster-<name>.
+	// cluster-<name>. Problems is Status, but only for objects that are not Healthy;
+	// counts and summaries still cover all.
 	// +optional
 	Mirror Mirror `json:"mirror,omitempty"`
 }
 
 // Mirror says how much of an object reaches the hub.
-// +kubebuilder:validation:Enum=Status;Fields;Upsync
+// +kubebuilder:validation:Enum=Status;Fields;Upsync;Problems
 type Mirror string
 
 // The ways to mirror.
 const (
-	MirrorStatus Mirror = "Status"
-	MirrorFields Mirror = "Fields"
-	MirrorUpsync Mirror = "Upsync"
+	MirrorStatus   Mirror = "Status"
+	MirrorFields   Mirror = "Fields"
+	MirrorUpsync   Mirror = "Upsync"
+	MirrorProblems Mirror = "Problems"
 )
 
 // OwnedResource selects descendants of one kind.

@@ -87,6 +87,13 @@ type Stage struct {
 	// +optional
 	Soak *metav1.Duration `json:"soak,omitempty"`
 
+	// Checks are run by each updated cluster's agent, as the grant's identity, throughout the soak.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Checks []Check `json:"checks,omitempty"`
+
 	// Approval set to Manual makes the stage wait for an Approval of each change.
 	// +kubebuilder:default=Automatic
 	// +optional

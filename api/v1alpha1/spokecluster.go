@@ -47,6 +47,15 @@ type SpokeClusterSpec struct {
 	// +optional
 	Values *runtime.RawExtension `json:"values,omitempty"`
 
+	// TimeZone is where DeliveryWindows' schedules are read, such as Europe/Berlin. The default is UTC.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
+
+	// Drain moves scheduled Placements to other clusters, and keeps new ones away.
+	// +optional
+	Drain bool `json:"drain,omitempty"`
+
 	// Suspend freezes the cluster: nothing new is delivered or withdrawn.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`

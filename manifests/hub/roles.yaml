@@ -6,7 +6,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
 - apiGroups: [pennant.dev]
-  resources: [approvals, bundles, fleets, notifications, placements, placementsets, projectedstatuses, projections, releases, replicatedresources]
+  resources: [approvals, bundles, deliverywindows, fleets, notifications, placementdefaults, placements, placementsets, projectedstatuses, projections, releases, replicatedresources]
   verbs: [get, list, watch]
 - apiGroups: [source.toolkit.fluxcd.io]
   resources: [gitrepositories, ocirepositories]
@@ -26,7 +26,7 @@ rules:
   resources: [approvals, bundles, projectedstatuses, releases]
   verbs: [get, list, watch]
 - apiGroups: [pennant.dev]
-  resources: [fleets, notifications, placements, placementsets, projections, replicatedresources]
+  resources: [deliverywindows, fleets, notifications, placementdefaults, placements, placementsets, projections, replicatedresources]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 - apiGroups: [source.toolkit.fluxcd.io]
   resources: [gitrepositories, ocirepositories]

@@ -18,6 +18,9 @@ var managedKinds = map[string]managedKind{
 	"ClusterSet": {
 		func() client.Object { return &v1alpha1.ClusterSet{} }, func() client.ObjectList { return &v1alpha1.ClusterSetList{} },
 	},
+	"DeliveryWindow": {
+		func() client.Object { return &v1alpha1.DeliveryWindow{} }, func() client.ObjectList { return &v1alpha1.DeliveryWindowList{} },
+	},
 	"Fleet": {
 		func() client.Object { return &v1alpha1.Fleet{} }, func() client.ObjectList { return &v1alpha1.FleetList{} },
 	},
@@ -32,6 +35,9 @@ var managedKinds = map[string]managedKind{
 	},
 	"Placement": {
 		func() client.Object { return &v1alpha1.Placement{} }, func() client.ObjectList { return &v1alpha1.PlacementList{} },
+	},
+	"PlacementDefaults": {
+		func() client.Object { return &v1alpha1.PlacementDefaults{} }, func() client.ObjectList { return &v1alpha1.PlacementDefaultsList{} },
 	},
 	"PlacementSet": {
 		func() client.Object { return &v1alpha1.PlacementSet{} }, func() client.ObjectList { return &v1alpha1.PlacementSetList{} },

@@ -40,6 +40,8 @@ var kinds = map[string]kind{
 	"GitRepository": newKind[sourcev1.GitRepository]("source.toolkit.fluxcd.io/v1", "gitrepositories", true, manifests.FluxCRDs),
 	"OCIRepository": newKind[sourcev1.OCIRepository]("source.toolkit.fluxcd.io/v1", "ocirepositories", true, manifests.FluxCRDs),
 
+	"DeliveryWindow":     newKind[v1alpha1.DeliveryWindow](v1alpha1.GroupVersion.String(), "deliverywindows", true, manifests.HubCRDs),
+	"PlacementDefaults":  newKind[v1alpha1.PlacementDefaults](v1alpha1.GroupVersion.String(), "placementdefaults", true, manifests.HubCRDs),
 	"Notification":       newKind[v1alpha1.Notification](v1alpha1.GroupVersion.String(), "notifications", true, manifests.HubCRDs),
 	"PlacementSet":       newKind[v1alpha1.PlacementSet](v1alpha1.GroupVersion.String(), "placementsets", true, manifests.HubCRDs),
 	"ReplicatedResource": newKind[v1alpha1.ReplicatedResource](v1alpha1.GroupVersion.String(), "replicatedresources", true, manifests.HubCRDs),

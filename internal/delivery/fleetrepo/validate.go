@@ -45,7 +45,7 @@ func validateObject(object manifest.Object, size int, namespace string) (*validO
 	kind, allowed := kinds[object.Kind]
 	switch {
 	case !allowed:
-		return nil, []fieldError{fieldErrorf("kind", "a Fleet's folder holds only Placements, PlacementSets, Projections, ReplicatedResources, Notifications, GitRepositories, OCIRepositories, Fleets, SpokeClusters and ClusterSets: "+
+		return nil, []fieldError{fieldErrorf("kind", "a Fleet's folder holds only Placements, PlacementSets, PlacementDefaults, DeliveryWindows, Projections, ReplicatedResources, Notifications, GitRepositories, OCIRepositories, Fleets, SpokeClusters and ClusterSets: "+
 			"keep workloads in another folder, and name that in a Placement's template.path")}
 	case object.APIVersion != kind.apiVersion:
 		return nil, []fieldError{fieldErrorf("apiVersion", "apiVersion must be %s", kind.apiVersion)}

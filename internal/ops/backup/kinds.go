@@ -18,12 +18,12 @@ import (
 var kinds = slices.Concat(
 	within(corev1.SchemeGroupVersion, "Namespace", "Secret", "ConfigMap", "Service", "ServiceAccount"),
 	within(rbacv1.SchemeGroupVersion, "ClusterRole", "Role", "ClusterRoleBinding", "RoleBinding"),
-	within(v1alpha1.GroupVersion, "Fleet", "ClusterSet", "SpokeCluster", "Release", "Placement", "PlacementSet", "Projection", "ReplicatedResource", "Notification", "SpokeIdentity"),
+	within(v1alpha1.GroupVersion, "Fleet", "ClusterSet", "SpokeCluster", "DeliveryWindow", "PlacementDefaults", "Release", "Placement", "PlacementSet", "Projection", "ReplicatedResource", "Notification", "SpokeIdentity"),
 	within(sourcev1.GroupVersion, sourcev1.GitRepositoryKind, sourcev1.OCIRepositoryKind, sourcev1.BucketKind),
 )
 
 // laterKinds came after the first release. A hub is backed up before its upgrade, and so may lack them.
-var laterKinds = []string{"Notification", "PlacementSet", "Release", sourcev1.OCIRepositoryKind}
+var laterKinds = []string{"DeliveryWindow", "Notification", "PlacementDefaults", "PlacementSet", "Release", sourcev1.OCIRepositoryKind}
 
 func within(version schema.GroupVersion, names ...string) (all []schema.GroupVersionKind) {
 	for _, name := range names {

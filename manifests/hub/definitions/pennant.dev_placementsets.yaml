@@ -430,11 +430,22 @@ spec:
                         maxItems: 256
                         type: array
                         x-kubernetes-list-type: atomic
+                      pruneLimit:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: |-
+                          PruneLimit is the most objects that one change may delete from a cluster without
+                          an Approval: a number, or a percentage of those that it runs. The default is no limit.
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number, or a percentage such as 50%
+                          rule: type(self) != int || (self >= 0 && self <= 1000000)
                       removalLimit:
-                        default: 10
                         description: |-
                           RemovalLimit is the most clusters that one change may withdraw from
-                          without an Approval.
+                          without an Approval. The default is 10.
                         format: int32
                         minimum: 0
                         type: integer
@@ -490,6 +501,90 @@ spec:
                                   - Automatic
                                   - Manual
                                   type: string
+                                checks:
+                                  description: Checks are run by each updated cluster's
+                                    agent, as the grant's identity, throughout the
+                                    soak.
+                                  items:
+                                    description: Check is a question that each updated
+                                      cluster of a stage asks its own Prometheus.
+                                    properties:
+                                      failureLimit:
+                                        default: 1
+                                        description: FailureLimit is how many measurements
+                                          may fail. One more fails the cluster.
+                                        format: int32
+                                        maximum: 1000
+                                        minimum: 0
+                                        type: integer
+                                      interval:
+                                        default: 30s
+                                        description: Interval is the time between
+                                          measurements.
+                                        maxLength: 32
+                                        pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                                        type: string
+                                      name:
+                                        description: Name identifies it in status.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      pass:
+                                        description: Pass is a CEL condition over
+                                          result, a number. No data never passes.
+                                        maxLength: 1024
+                                        minLength: 1
+                                        type: string
+                                      prometheus:
+                                        description: Prometheus says what to ask,
+                                          and where.
+                                        properties:
+                                          query:
+                                            description: Query is PromQL.
+                                            maxLength: 4096
+                                            minLength: 1
+                                            type: string
+                                          service:
+                                            description: Service is where Prometheus
+                                              listens. The agent reaches it through
+                                              the cluster's API server.
+                                            properties:
+                                              name:
+                                                description: Name of the Service.
+                                                maxLength: 63
+                                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                                type: string
+                                              namespace:
+                                                description: Namespace of the Service.
+                                                maxLength: 63
+                                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                                type: string
+                                              port:
+                                                description: Port is the number of
+                                                  one of its ports.
+                                                format: int32
+                                                maximum: 65535
+                                                minimum: 1
+                                                type: integer
+                                            required:
+                                            - name
+                                            - namespace
+                                            - port
+                                            type: object
+                                        required:
+                                        - query
+                                        - service
+                                        type: object
+                                    required:
+                                    - name
+                                    - pass
+                                    - prometheus
+                                    type: object
+                                  maxItems: 8
+                                  type: array
+                                  x-kubernetes-list-map-keys:
+                                  - name
+                                  x-kubernetes-list-type: map
                                 maxConcurrent:
                                   anyOf:
                                   - type: integer
@@ -599,6 +694,15 @@ spec:
                             format: int32
                             minimum: 1
                             type: integer
+                          failoverAfter:
+                            description: |-
+                              FailoverAfter is how long a chosen cluster may be offline before another takes its
+                              place. If omitted, an offline cluster is never replaced.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a duration above zero, such as 10m
+                              rule: duration(self) > duration('0s')
                           spreadBy:
                             description: SpreadBy is a cluster label. New choices
                               go to its least used value.

@@ -226,11 +226,13 @@ spec:
                         Mirror says how much of each object reaches the hub. Status, the default,
                         is its health, fields and status. Fields leaves out the status, also of
                         descendants. Upsync is Status, and a copy of the object in the hub namespace
-                        cluster-<name>.
+                        cluster-<name>. Problems is Status, but only for objects that are not Healthy;
+                        counts and summaries still cover all.
                       enum:
                       - Status
                       - Fields
                       - Upsync
+                      - Problems
                       type: string
                     name:
                       description: Name limits them to one name.

@@ -78,10 +78,19 @@ spec:
           spec:
             description: Spec is what administrators say about the cluster.
             properties:
+              drain:
+                description: Drain moves scheduled Placements to other clusters, and
+                  keeps new ones away.
+                type: boolean
               suspend:
                 description: 'Suspend freezes the cluster: nothing new is delivered
                   or withdrawn.'
                 type: boolean
+              timeZone:
+                description: TimeZone is where DeliveryWindows' schedules are read,
+                  such as Europe/Berlin. The default is UTC.
+                maxLength: 64
+                type: string
               values:
                 description: Values are read by expressions as cluster.values.
                 type: object
