@@ -73,6 +73,7 @@ type Build struct {
 	shared *ObjectSet
 	set    *substitute.Set
 	size   int
+	files  FilesVersion
 
 	warnings, variableWarnings []string
 	unset                      string
@@ -103,6 +104,12 @@ type Build struct {
 
 // Warnings lists the ways in which the objects may not do what their author expects. Callers must not change it.
 func (b *Build) Warnings() []string { return b.warnings }
+
+// FilesVersion identifies some paths of a source, with what they hold.
+type FilesVersion [32]byte
+
+// Files identifies the files and folders that the build read.
+func (b *Build) Files() FilesVersion { return b.files }
 
 // Unset says where a variable with neither a value nor a default was first left empty, or is "". It quotes nothing secret.
 func (b *Build) Unset() string { return b.unset }

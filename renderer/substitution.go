@@ -141,7 +141,7 @@ func (r *Renderer) substitute(ctx context.Context, base *Build, template Templat
 		if err != nil {
 			return nil, err
 		}
-		build := &Build{isChart: base.isChart, hidesText: true, secretExpressions: base.secretExpressions, unset: base.unset}
+		build := &Build{files: base.files, isChart: base.isChart, hidesText: true, secretExpressions: base.secretExpressions, unset: base.unset}
 		objects, sensitive := slices.Clone(base.sources), false
 		for i, result := range results {
 			object := &objects[base.withVariables[i]]

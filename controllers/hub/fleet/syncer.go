@@ -1,8 +1,8 @@
 package fleet
 
 import (
-	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -51,10 +51,14 @@ type syncer struct {
 // objectWrite is one object of a commit, prepared for server-side apply.
 type objectWrite struct {
 	fleetrepo.Object
-	key  commits.Key
-	body []byte
+	key commits.Key
+	// body is dropped once it has been applied, and its digest stays.
+	body   []byte
+	digest [sha256.Size]byte
 	// annotations are those in body.
-	annotations labels.Selector
+	annotations map[string]string
+	// checkedAt is the last resource version of the live object that was found to match.
+	checkedAt string
 	// stamp is the live object's once body has been applied. It is empty while the write is still needed.
 	stamp commits.Stamp
 	// steering holds the annotations that steeringOf last found on a Placement.
@@ -75,7 +79,7 @@ func (s *syncer) apply(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sou
 	if s.stillInForce(ctx, folder) && s.sameFolders(snapshot) {
 		return s.stamps(), nil
 	}
-	contents, err := s.loader.Load(snapshot, fleet.Spec.Path, fleet.Namespace)
+	contents, err := s.loader.LoadShared(snapshot, fleet.Spec.Path, fleet.Namespace)
 	if err != nil {
 		return nil, &refusal{err}
 	}
@@ -89,6 +93,10 @@ func (s *syncer) apply(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sou
 				return nil, err
 			}
 			namespaces = append(namespaces, object)
+			continue
+		}
+		if w := s.written[keyOf(fleet, object.Content.GetKind(), object.Content)]; w != nil && w.Content == object.Content && s.folder.fleet == fleet.UID && s.asWritten(ctx, w) {
+			w.Object, all[w.key] = object, w
 			continue
 		}
 		w, err := s.prepare(ctx, fleet, object)
@@ -112,6 +120,9 @@ func (s *syncer) apply(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sou
 			return nil, err
 		}
 	}
+	for _, w := range all {
+		w.body = nil
+	}
 	s.written, s.folder, s.namespaces, s.expansions = all, folder, namespaces, contents.Expansions
 	s.expandedIn = snapshot.Digest()
 	return s.stamps(), nil
@@ -128,7 +139,12 @@ func (s *syncer) stamps() map[commits.Key]commits.Stamp {
 // matches reports whether a live object is as this write left it. A stamp does not cover the annotations, one of which
 // holds the Fleet's UID.
 func (w *objectWrite) matches(live client.Object) bool {
-	return w.stamp == commits.StampOf(live) && w.annotations.Matches(labels.Set(live.GetAnnotations()))
+	for key, value := range w.annotations {
+		if got, set := live.GetAnnotations()[key]; !set || got != value {
+			return false
+		}
+	}
+	return w.stamp == commits.StampOf(live)
 }
 
 // prepare adds the Fleet's labels to an object, and checks that no other Fleet manages it. It sets the stamp
@@ -143,7 +159,7 @@ func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object flee
 	if err := gitowned.Annotate(content); err != nil {
 		return nil, err
 	}
-	w := &objectWrite{Object: object, key: keyOf(fleet, content.GetKind(), content), annotations: labels.SelectorFromValidatedSet(content.GetAnnotations())}
+	w := &objectWrite{Object: object, key: keyOf(fleet, content.GetKind(), content), annotations: content.GetAnnotations()}
 
 	if s.Snapshots.Unavailable(w.key.Kind) {
 		return nil, &refusal{w.describe(errors.New("the hub does not serve this kind: run pennant install, or upgrade Flux"))}
@@ -157,7 +173,7 @@ func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object flee
 	if w.body, err = content.MarshalJSON(); err != nil {
 		return nil, err
 	}
-	if getErr != nil {
+	if w.digest = sha256.Sum256(w.body); getErr != nil {
 		if last := s.written[w.key]; last != nil {
 			w.steering = last.steering
 		}
@@ -170,7 +186,7 @@ func (s *syncer) prepare(ctx context.Context, fleet *v1alpha1.Fleet, object flee
 			return nil, err
 		}
 	}
-	if last := s.written[w.key]; last != nil && bytes.Equal(last.body, w.body) && last.matches(live) {
+	if last := s.written[w.key]; last != nil && last.digest == w.digest && last.matches(live) {
 		w.stamp = last.stamp
 	} else if last == nil && clusterMatchesGit(live, content) {
 		w.stamp = commits.StampOf(live)

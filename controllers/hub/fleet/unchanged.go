@@ -49,13 +49,26 @@ func (s *syncer) stillInForce(ctx context.Context, folder folderVersion) bool {
 	}
 	for _, w := range s.written {
 		fair.GiveWay(ctx)
-		live := managedKinds[w.key.Kind].newObject()
-		err := s.client.Get(ctx, client.ObjectKeyFromObject(w.Content), live, client.UnsafeDisableDeepCopy)
-		if err != nil || !w.matches(live) || live.GetAnnotations()[v1alpha1.AnnotationRestoreHold] != "" {
+		if !s.asWritten(ctx, w) {
 			return false
 		}
-		w.steering = steeringOf(live)
 	}
+	return true
+}
+
+// asWritten reports whether an object on the hub is as the last sync left it.
+func (s *syncer) asWritten(ctx context.Context, w *objectWrite) bool {
+	live := managedKinds[w.key.Kind].newObject()
+	if s.Snapshots.Unavailable(w.key.Kind) || s.client.Get(ctx, client.ObjectKeyFromObject(w.Content), live, client.UnsafeDisableDeepCopy) != nil {
+		return false
+	}
+	if live.GetResourceVersion() == w.checkedAt {
+		return true
+	}
+	if !w.matches(live) || live.GetAnnotations()[v1alpha1.AnnotationRestoreHold] != "" {
+		return false
+	}
+	w.steering, w.checkedAt = steeringOf(live), live.GetResourceVersion()
 	return true
 }
 

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -49,6 +50,7 @@ type reconciler struct {
 	// started returns the time of this leader's first pass. Rollout timeouts do not count the time before it.
 	started func() time.Time
 	ledger  pass.Ledger
+	roster  rosterKeeper
 	data    *dataWatches
 	// caches holds a *passCache for each Placement's key.
 	caches sync.Map
@@ -59,17 +61,25 @@ type reconciler struct {
 }
 
 // passCache holds what a Placement's last pass has worked out, for the next to reuse. Losing it only costs time: what
-// the recorder has yet to write is found again in the Bundles. A Placement has one pass at a time, so it needs no lock.
+// the recorder has yet to write is found again in the Bundles. A Placement has one pass at a time, so only what event
+// handlers use needs a lock.
 type passCache struct {
-	plan      cachedPlan
-	envelopes map[string]*verifiedEnvelope // by cluster
-	recorder  *history.Recorder
-	earlier   map[int64]*earlierRelease
+	roster  roster
+	bundles bundleTable
+	plan    cachedPlan
+	memo    pass.Memo
+	// selected is the last plan, if no other cluster's connection can matter. It is nil while a pass plans.
+	selected atomic.Pointer[pass.Plan]
+	recorder *history.Recorder
+	earlier  map[int64]*earlierRelease
 }
 
 // catchUpAfter is when a pass is retried if it has to wait for a Fleet's sync or another Placement's pass. An
 // event nearly always queues it sooner, but none comes if, say, a Fleet only reverts an edit by hand.
 const catchUpAfter = time.Second
+
+// untouchedPerRead is how many unchanged clusters cost a pass as much as one that it has to read.
+const untouchedPerRead = 10
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	noteObjectsRead := r.pacer.Begin(request)
@@ -77,11 +87,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	cached := held.(*passCache)
 
 	// Gather.
+	cached.selected.Store(nil)
 	in, err := r.gather(ctx, request.NamespacedName, cached)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	noteObjectsRead(len(in.Clusters) + len(in.Bundles))
+	noteObjectsRead(len(in.Memo.Touched()) + len(in.Bundles)/untouchedPerRead)
 	if err := r.checkQuota(ctx, in); err != nil {
 		return ctrl.Result{}, err
 	}
@@ -97,9 +108,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	releases := &earlierReleases{r, ctx, in, cached, map[int64]*earlierRelease{}}
 	in.Releases = releases
 	planErr := r.plan(ctx, in, &cached.plan)
+	if in.Plannable() && in.Placement.Spec.Scheduling == nil {
+		cached.selected.Store(new(cached.plan.plan))
+	}
 	in.DataIsAt = r.dataIsAt(ctx, in.Key.Namespace, &cached.plan)
 	store := publish.NewBatch(r.Store)
-	rebuildErr := rebuildLayers(in, cached, store)
+	rebuildErr := cached.bundles.rebuildLayers(in, store)
 	in.Now = r.clock.Now() // after planning, which can take long
 	p := pass.New(in)
 	r.enqueueAll(in.Key.Namespace, r.ledger.Record(p))

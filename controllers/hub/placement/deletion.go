@@ -39,9 +39,11 @@ func (r *reconciler) manageFinalizer(ctx context.Context, in *pass.Inputs) (done
 // handovers.
 func (r *reconciler) namespaceOrCRDDeleted(ctx context.Context, in *pass.Inputs) (bool, error) {
 	var withHandovers *pass.Bundle
-	for _, b := range in.Bundles {
-		if in.Placement == nil && len(b.Statement.Handovers) > 0 {
-			withHandovers = b
+	if in.Placement == nil {
+		for _, b := range in.Bundles {
+			if len(b.Statement.Handovers) > 0 {
+				withHandovers = b
+			}
 		}
 	}
 	if withHandovers == nil && !in.Deleting() {

@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/delivery/commits"
 	"pennant.dev/pennant/internal/delivery/pass"
 	"pennant.dev/pennant/internal/hub/index"
 	"pennant.dev/pennant/internal/hub/snapshots"
@@ -16,7 +17,7 @@ import (
 // gather reads a pass's inputs. Only the Placement is a copy: the other objects belong to the informer cache,
 // and must not be changed.
 func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *passCache) (*pass.Inputs, error) {
-	in := &pass.Inputs{Key: key, Placement: &v1alpha1.Placement{}, Started: r.started()}
+	in := &pass.Inputs{Key: key, Placement: &v1alpha1.Placement{}, Started: r.started(), Memo: &cached.memo}
 	in.Sources = pass.Sources{Latest: r.Snapshots.LatestIn(key.Namespace), Problem: func(ref v1alpha1.SourceReference) *condition.State {
 		_, problem := r.Snapshots.Current(snapshots.KeyOf(key.Namespace, ref))
 		return problem
@@ -28,31 +29,30 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *p
 	}
 	in.Pinned = r.Pins.All() // The order of these reads matters: see pass.Inputs.
 	var (
-		clusters   v1alpha1.SpokeClusterList
-		identities v1alpha1.SpokeIdentityList
-		approvals  v1alpha1.ApprovalList
-		fleets     v1alpha1.FleetList
+		approvals v1alpha1.ApprovalList
+		fleets    v1alpha1.FleetList
 	)
-	for _, list := range []client.ObjectList{&clusters, &identities, &approvals} {
-		if err := r.client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return nil, err
-		}
+	if err := r.client.List(ctx, &approvals, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
 	}
 	// Do not wait for the cache to show the hub's own writes: a Fleet writes its status just as it queues this
 	// pass.
 	if err := r.client.List(ctx, &fleets, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency); err != nil {
 		return nil, err
 	}
-	bundles, err := index.BundlesOfPlacement(ctx, r.client, key)
+	clusters, suspects, err := r.roster.read(ctx, r.client, commits.Alignment{Fleets: fleets.Items, Pinned: in.Pinned})
 	if err != nil {
+		return nil, err
+	}
+	in.Memo.Touch(clusters.changedSince(cached.roster)...)
+	in.Clusters, in.Identities, in.Suspects, cached.roster = clusters.clusters, clusters.identities, suspects, clusters
+	if err := r.readBundles(ctx, in, &cached.bundles); err != nil {
 		return nil, err
 	}
 	if in.Sets, err = index.ClusterSets(ctx, r.client); err != nil {
 		return nil, err
 	}
 	in.Fleets, in.Approvals = fleets.Items, approvals.Items
-	in.Clusters, in.Identities = byName(clusters.Items), byName(identities.Items)
-	in.Bundles = r.openBundles(in.Address(), bundles, cached)
 	if in.Placement != nil && len(in.Placement.Spec.DependsOn) > 0 {
 		if in.Siblings, err = r.listPlacements(ctx, key.Namespace); err != nil {
 			return nil, err
@@ -74,15 +74,4 @@ func (r *reconciler) listPlacements(ctx context.Context, namespace string) ([]*v
 		placements[i] = &list.Items[i]
 	}
 	return placements, err
-}
-
-func byName[T any, P interface {
-	*T
-	client.Object
-}](items []T) map[string]*T {
-	named := make(map[string]*T, len(items))
-	for i := range items {
-		named[P(&items[i]).GetName()] = &items[i]
-	}
-	return named
 }

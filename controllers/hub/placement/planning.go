@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/pass"
 	"pennant.dev/pennant/internal/delivery/plan"
 	"pennant.dev/pennant/internal/kube/expr"
@@ -25,7 +26,9 @@ const replanAfter = 10 * time.Second
 type cachedPlan struct {
 	specs    string
 	snapshot *sources.Snapshot
-	clusters map[string]clusterVersion
+	// clusters and incumbents are as the planner had them.
+	clusters   map[string]*v1alpha1.SpokeCluster
+	incumbents sets.Set[string]
 	// dataVersion is that of the Secrets and ConfigMaps in valuesFrom and substitute.from.
 	dataVersion uint64
 	// othersData has the versions of other Placements' Secrets and ConfigMaps, as read since this plan was made.
@@ -39,9 +42,21 @@ type cachedPlan struct {
 	expires time.Time
 }
 
-type clusterVersion struct {
-	resourceVersion string
-	running         bool
+// sameClusters reports whether the planner would see the same of the clusters that have been touched since. A connection
+// matters only to scheduling, and being an incumbent only to that and to where.
+func (c *cachedPlan) sameClusters(in *pass.Inputs) bool {
+	spec := &in.Placement.Spec
+	for name := range in.Memo.Touched() {
+		was, now := c.clusters[name], in.Clusters[name]
+		switch {
+		case (spec.Scheduling != nil || spec.Clusters.Where != "") && c.incumbents.Has(name) != in.Runs(name):
+			return false
+		case was == now:
+		case was == nil || now == nil || spec.Scheduling != nil || !plan.SameVariables(was, now):
+			return false
+		}
+	}
+	return true
 }
 
 // plan renders the Placement for its clusters, or reuses the last plan if no input has changed, and calls
@@ -52,21 +67,18 @@ func (r *reconciler) plan(ctx context.Context, in *pass.Inputs, last *cachedPlan
 		r.data.follow(in.Key, nil)
 		return nil
 	}
-	input := in.PlanInput()
 	dataVersion, unwatched := r.data.follow(in.Key, plan.DataKeys(&in.Placement.Spec))
 	next := cachedPlan{
 		specs: fmt.Sprint(in.Placement.UID, in.Placement.Generation, in.SetsVersion()), snapshot: in.Snapshot, dataVersion: dataVersion,
-		clusters: make(map[string]clusterVersion, len(in.Clusters)),
 	}
-	for name, cluster := range in.Clusters {
-		next.clusters[name] = clusterVersion{cluster.ResourceVersion, input.Incumbents.Has(name)}
-	}
-	sameInputs := last.specs == next.specs && last.snapshot == next.snapshot && last.dataVersion == next.dataVersion && maps.Equal(last.clusters, next.clusters)
+	sameInputs := last.specs == next.specs && last.snapshot == next.snapshot && last.dataVersion == next.dataVersion && last.sameClusters(in)
 	if sameInputs && (last.expires.IsZero() || r.clock.Now().Before(last.expires)) {
 		in.SetPlan(last.plan, last.err)
 		return nil
 	}
 
+	input := in.PlanInput()
+	next.clusters, next.incumbents, last.specs = in.Clusters, input.Incumbents, ""
 	var readSecret atomic.Bool
 	input.Earlier, input.Seed, input.Data = last.result, r.ContentKey, r.dataOf(in.Key.Namespace)
 	input.Secrets = func(ctx context.Context, name string) (map[string][]byte, error) {

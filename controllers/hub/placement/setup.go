@@ -2,12 +2,10 @@ package placement
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
@@ -23,7 +21,6 @@ import (
 	"pennant.dev/pennant/internal/delivery/commits"
 	"pennant.dev/pennant/internal/delivery/rollout"
 	"pennant.dev/pennant/internal/hub/fairqueue"
-	"pennant.dev/pennant/internal/hub/index"
 	"pennant.dev/pennant/internal/hub/snapshots"
 	"pennant.dev/pennant/internal/hub/status"
 	"pennant.dev/pennant/internal/kube/condition"
@@ -69,7 +66,6 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		})
 		return nil
 	})
-	all := func(ctx context.Context, _ client.Object) []ctrl.Request { return w.placements(ctx, anyPlacement) }
 
 	shared := fairqueue.ForRequests(8)
 	return ctrl.NewControllerManagedBy(mgr).
@@ -77,15 +73,11 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		WithOptions(shared.Options(workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](5*time.Millisecond, time.Minute))).
 		WatchesRawSource(inProcess).
 		Watches(&v1alpha1.Placement{}, handler.EnqueueRequestsFromMapFunc(w.possibleCycle), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.SpokeCluster{}, r.pacer.Enqueue(all), builder.WithPredicates(predicate.Funcs{UpdateFunc: clusterChanged})).
+		Watches(&v1alpha1.SpokeCluster{}, r.onCluster(w)).
+		Watches(&v1alpha1.SpokeIdentity{}, r.onCluster(w)).
 		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(r.knownPlacements), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.SpokeCluster{}, r.pacer.Enqueue(w.bundlesOfCluster), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&v1alpha1.SpokeIdentity{}, r.pacer.Enqueue(all)).
-		Watches(&v1alpha1.SpokeIdentity{}, r.pacer.Enqueue(w.bundlesOfCluster)).
 		Watches(&v1alpha1.Fleet{}, handler.EnqueueRequestsFromMapFunc(r.concernedByFleet), builder.WithPredicates(predicate.Funcs{UpdateFunc: fleetChanged})).
-		Watches(&v1alpha1.Bundle{}, r.pacer.Enqueue(func(_ context.Context, b client.Object) []ctrl.Request {
-			return []ctrl.Request{requestFor(b.GetNamespace(), b.(*v1alpha1.Bundle).Spec.Placement)}
-		})).
+		Watches(&v1alpha1.Bundle{}, r.pacer.Enqueue(r.markBundle)).
 		Watches(&v1alpha1.Bundle{}, r.pacer.Enqueue(dependenciesOfWithdrawal), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.Approval{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, a client.Object) []ctrl.Request {
 			return []ctrl.Request{requestFor(a.GetNamespace(), a.(*v1alpha1.Approval).Spec.PlacementRef.Name)}
@@ -105,13 +97,6 @@ func dependenciesOfWithdrawal(_ context.Context, b client.Object) (requests []ct
 	return requests
 }
 
-func clusterChanged(e event.UpdateEvent) bool {
-	before, after := e.ObjectOld.(*v1alpha1.SpokeCluster), e.ObjectNew.(*v1alpha1.SpokeCluster)
-	return before.UID != after.UID || before.Generation != after.Generation || !maps.Equal(before.Labels, after.Labels) ||
-		!maps.Equal(before.Annotations, after.Annotations) ||
-		condition.Connected(before) != condition.Connected(after) || !equality.Semantic.DeepEqual(before.Status.Properties, after.Status.Properties)
-}
-
 func fleetChanged(e event.UpdateEvent) bool {
 	phase := func(object client.Object) condition.Phase {
 		state, _ := condition.Read(object.(*v1alpha1.Fleet).Status.Conditions, object.GetGeneration())
@@ -123,8 +108,6 @@ func fleetChanged(e event.UpdateEvent) bool {
 
 // requestMapper maps an event to the Placements to reconcile.
 type requestMapper struct{ cache client.Reader }
-
-func anyPlacement(*v1alpha1.Placement) bool { return true }
 
 func (w requestMapper) placements(ctx context.Context, matches func(*v1alpha1.Placement) bool) (requests []ctrl.Request) {
 	var list v1alpha1.PlacementList
@@ -147,18 +130,6 @@ func (w requestMapper) possibleCycle(ctx context.Context, changed client.Object)
 	return w.placements(ctx, func(p *v1alpha1.Placement) bool {
 		return p.Namespace == changed.GetNamespace() && len(p.Spec.DependsOn) > 0
 	})
-}
-
-// bundlesOfCluster returns a request for each Bundle of a cluster, even if its Placement is gone.
-func (w requestMapper) bundlesOfCluster(ctx context.Context, cluster client.Object) (requests []ctrl.Request) {
-	bundles, err := index.BundlesOfCluster(ctx, w.cache, cluster.GetName())
-	if err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "cannot list Bundles")
-	}
-	for i := range bundles {
-		requests = append(requests, requestFor(bundles[i].Namespace, bundles[i].Spec.Placement))
-	}
-	return requests
 }
 
 // knownPlacements returns a request for each Placement that has had a pass, including deleted ones that still

@@ -30,7 +30,9 @@ func (r *reconciler) writeBundles(ctx context.Context, in *pass.Inputs, decision
 		written = map[string]*bundle.Statement{}
 	)
 	group.SetLimit(parallelWrites)
-	start := func(cluster string, write func() (*verifiedEnvelope, error)) {
+	cached.bundles.signed = map[string]*signedEnvelope{}
+	start := func(cluster string, write func() (*signedEnvelope, error)) {
+		cached.bundles.marked.add(cluster) // The next pass must see the write, even if its event is late.
 		group.Go(func() error {
 			signed, err := write()
 			if err != nil {
@@ -40,17 +42,17 @@ func (r *reconciler) writeBundles(ctx context.Context, in *pass.Inputs, decision
 			defer mu.Unlock()
 			written[cluster] = nil
 			if signed != nil {
-				written[cluster], cached.envelopes[cluster] = &signed.statement, signed
+				written[cluster], cached.bundles.signed[cluster] = &signed.statement, signed
 			}
 			return nil
 		})
 	}
 	for _, draft := range decision.Drafts {
-		start(draft.Cluster.Name, func() (*verifiedEnvelope, error) { return r.signAndWrite(ctx, in, draft, store) })
+		start(draft.Cluster.Name, func() (*signedEnvelope, error) { return r.signAndWrite(ctx, in, draft, store) })
 	}
 	for _, cluster := range decision.DeleteBundle {
 		b := in.Bundles[cluster].DeepCopy()
-		start(cluster, func() (*verifiedEnvelope, error) {
+		start(cluster, func() (*signedEnvelope, error) {
 			return nil, client.IgnoreNotFound(r.client.Delete(ctx, b, client.Preconditions{UID: &b.UID, ResourceVersion: &b.ResourceVersion}))
 		})
 	}
@@ -58,7 +60,7 @@ func (r *reconciler) writeBundles(ctx context.Context, in *pass.Inputs, decision
 	return written, err
 }
 
-func (r *reconciler) signAndWrite(ctx context.Context, in *pass.Inputs, draft pass.Draft, store pass.Store) (*verifiedEnvelope, error) {
+func (r *reconciler) signAndWrite(ctx context.Context, in *pass.Inputs, draft pass.Draft, store pass.Store) (*signedEnvelope, error) {
 	cluster := draft.Cluster.Name
 	statement, err := draft.Complete(store, in.Identities[cluster].Spec)
 	if err != nil {
@@ -68,7 +70,7 @@ func (r *reconciler) signAndWrite(ctx context.Context, in *pass.Inputs, draft pa
 	if err != nil {
 		return nil, err
 	}
-	signed := &verifiedEnvelope{text: text, statement: statement, stored: draft.Content != nil}
+	signed := &signedEnvelope{text: text, statement: statement, stored: draft.Content != nil}
 	if existing := in.Bundles[cluster]; existing != nil {
 		signed.decidedAt = existing.DecidedAt
 		if ownership.Undecided(existing.Statement.Handovers) {

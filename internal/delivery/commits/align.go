@@ -89,25 +89,33 @@ func AlignAll[T metav1.Object](a *Alignment, kind string, objects map[string]T) 
 // that one's absence from it says nothing.
 func AlignSome[T metav1.Object](a *Alignment, kind string, objects map[string]T) {
 	for name, object := range objects {
-		fleet, commit := a.managerOf(kind, object)
-		if fleet == nil {
-			continue
-		}
-		if commit == nil {
-			a.waitFor(fleet, false)
-			continue
-		}
-		a.BehindGit = a.BehindGit || commit.Superseded
-		switch key := (Key{Kind: kind, Name: name}); {
-		case commit.Stamps[key] == StampOf(object), commit.Dropped[key] == Kept:
-		case commit.Dropped[key] == Deleted, !commit.Has(key) && object.GetDeletionTimestamp() != nil:
+		if a.drops(kind, object) {
 			delete(objects, name)
-		default:
-			// It was edited by hand, or the next commit is being written. An object that is in no pinned
-			// commit may be moving between Fleets, so to plan without it could revoke a grant.
-			a.waitFor(fleet, true)
 		}
 	}
+}
+
+// drops checks one cluster-scoped object, and reports whether its Fleet is deleting it.
+func (a *Alignment) drops(kind string, object metav1.Object) bool {
+	fleet, commit := a.managerOf(kind, object)
+	if fleet == nil {
+		return false
+	}
+	if commit == nil {
+		a.waitFor(fleet, false)
+		return false
+	}
+	a.BehindGit = a.BehindGit || commit.Superseded
+	switch key := (Key{Kind: kind, Name: object.GetName()}); {
+	case commit.Stamps[key] == StampOf(object), commit.Dropped[key] == Kept:
+	case commit.Dropped[key] == Deleted, !commit.Has(key) && object.GetDeletionTimestamp() != nil:
+		return true
+	default:
+		// It was edited by hand, or the next commit is being written. An object that is in no pinned
+		// commit may be moving between Fleets, so to plan without it could revoke a grant.
+		a.waitFor(fleet, true)
+	}
+	return false
 }
 
 func (a *Alignment) waitFor(fleet *v1alpha1.Fleet, writing bool) {

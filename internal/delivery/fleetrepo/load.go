@@ -58,11 +58,34 @@ type Loader struct {
 
 // NewLoader returns a Loader with empty caches.
 func NewLoader() *Loader {
-	return &Loader{files: lru.New[fileVersion, *parsedFile](32 << 20), objects: lru.New[objectVersion, *validObject](64 << 20)}
+	// Each must hold 10,000 clusters. A load reads in the same order each time, so a smaller cache would never be hit.
+	return &Loader{files: lru.New[fileVersion, *parsedFile](128 << 20), objects: lru.New[objectVersion, *validObject](96 << 20)}
 }
 
 // Load works like the function Load, and uses the Loader's caches.
 func (l *Loader) Load(source fs.FS, path, namespace string) (*Contents, error) {
+	contents, err := l.LoadShared(source, path, namespace)
+	if err != nil {
+		return nil, err
+	}
+	for i := range contents.Objects {
+		contents.Objects[i].Content = contents.Objects[i].Content.DeepCopy()
+	}
+	copyEach(contents.Placements)
+	copyEach(contents.Clusters)
+	copyEach(contents.Sets)
+	return contents, nil
+}
+
+func copyEach[T interface{ DeepCopy() T }](objects []T) {
+	for i, object := range objects {
+		objects[i] = object.DeepCopy()
+	}
+}
+
+// LoadShared is Load without the copies, so the objects must not be changed. As a rule, one that is written as it was in
+// the last load has the same pointer.
+func (l *Loader) LoadShared(source fs.FS, path, namespace string) (*Contents, error) {
 	folder, err := manifest.Folder(source, path)
 	if err != nil {
 		return nil, err
@@ -136,16 +159,16 @@ func (l *load) add(entry entry, origin Origin) {
 			manifest.Describe(id.kind, "", id.name), origin, manifest.Place{File: first.File, Line: first.Line}, first.Origin))
 		return
 	}
-	l.seen[id] = Object{File: entry.File, Line: entry.Line, Content: entry.content.DeepCopy(), Origin: origin}
+	l.seen[id] = Object{File: entry.File, Line: entry.Line, Content: entry.content, Origin: origin}
 	l.Objects = append(l.Objects, l.seen[id])
 	if entry.placement != nil {
-		l.Placements = append(l.Placements, entry.placement.DeepCopy())
+		l.Placements = append(l.Placements, entry.placement)
 	}
 	if entry.cluster != nil {
-		l.Clusters = append(l.Clusters, entry.cluster.DeepCopy())
+		l.Clusters = append(l.Clusters, entry.cluster)
 	}
 	if entry.set != nil {
-		l.Sets = append(l.Sets, entry.set.DeepCopy())
+		l.Sets = append(l.Sets, entry.set)
 	}
 	if entry.placementSet != nil {
 		l.expand(entry)

@@ -30,9 +30,9 @@ type Observation struct {
 	Plan *Plan
 	// Rollout is that of the Plan, or nil.
 	Rollout *v1alpha1.RolloutStatus
-	// Runs gives what each cluster has accepted.
-	Runs      iter.Seq2[string, Run]
-	HasBundle func(cluster string) bool
+	// Runs gives what each cluster has accepted. NewRuns may leave out what the last observation had.
+	Runs, NewRuns iter.Seq2[string, Run]
+	HasBundle     func(cluster string) bool
 	// Actions have not been recorded yet.
 	Actions []v1alpha1.Action
 }
@@ -40,7 +40,9 @@ type Observation struct {
 // Plan is what a Placement is to run.
 type Plan struct {
 	// Content has the ShortID for each selected cluster. It is empty for one that does not render.
-	Content map[string]string
+	Content iter.Seq2[string, string]
+	// Unchanged is true if the last observation had the same Content.
+	Unchanged bool
 	// Source holds the template. Fleet holds the spec, if a Fleet manages it.
 	Source, Fleet *sources.Snapshot
 	// Spec returns the fields of a new Release that say how to render it.
@@ -65,6 +67,8 @@ type Recorder struct {
 	earlier []*v1alpha1.Release
 	// planned is where the content was last seen to be that of newest. A commit since then has made any change.
 	planned revisions
+	// complete is true if the last plan rendered for all its clusters.
+	complete bool
 	// dueAt is zero if newest is stored as it is. changedAt is when it first differed.
 	dueAt, changedAt time.Time
 }
@@ -81,17 +85,20 @@ func Resume(newest *v1alpha1.Release) *Recorder {
 // Observe brings the newest Release up to date, or starts the next.
 func (r *Recorder) Observe(seen Observation) {
 	if r.newest != nil {
-		r.noteRuns(seen)
+		r.noteRuns(seen.NewRuns, seen.Now)
 	}
-	if plan := seen.Plan; plan != nil {
+	if plan := seen.Plan; plan != nil && !plan.Unchanged {
 		if r.differs(plan) {
 			r.start(seen)
-			r.noteRuns(seen)
+			r.noteRuns(seen.Runs, seen.Now)
 		}
 		r.noteSelection(plan, seen.Now)
 	}
 	if r.newest == nil {
 		return
+	}
+	if seen.Plan != nil && r.complete {
+		r.planned = seen.Plan.revisions()
 	}
 	status := &r.newest.Status
 	if seen.Rollout != nil && follow(status, seen.Rollout, metav1.NewTime(seen.Now).Rfc3339Copy()) || len(seen.Actions) > 0 {
@@ -105,8 +112,9 @@ func (r *Recorder) Observe(seen Observation) {
 func (r *Recorder) differs(plan *Plan) bool {
 	rendered, stayed := false, false
 	for name, content := range plan.Content {
-		was := r.table[name].Content
-		if runs := r.table[name].Runs; was == "" && len(runs) > 0 && !runs[len(runs)-1].Ended() {
+		cluster := r.table[name]
+		was := cluster.Content
+		if runs := cluster.Runs; was == "" && len(runs) > 0 && !runs[len(runs)-1].Ended() {
 			was = runs[len(runs)-1].Content // It did not render when the Release began, and kept what it ran.
 		}
 		if content != "" && was != "" && content != was {
@@ -136,7 +144,7 @@ func (r *Recorder) start(seen Observation) {
 			r.earlier = append(r.earlier[max(len(r.earlier)-v1alpha1.DefaultHistoryLimit, 0):], last)
 		}
 	}
-	next := make(Table, len(plan.Content))
+	next := make(Table, len(r.table))
 	for name, cluster := range r.table {
 		if runs := cluster.Runs; len(runs) > 0 && seen.HasBundle(name) {
 			next[name] = Cluster{Runs: []Run{runs[len(runs)-1]}}
@@ -151,27 +159,24 @@ func (r *Recorder) start(seen Observation) {
 
 // noteSelection adds the clusters that have been selected since the Release began.
 func (r *Recorder) noteSelection(plan *Plan, now time.Time) {
-	complete := true
+	r.complete = true
 	for name, content := range plan.Content {
-		complete = complete && content != ""
+		r.complete = r.complete && content != ""
 		if cluster := r.table[name]; content != "" && cluster.Content == "" {
 			cluster.Content = content
 			r.table[name] = cluster
 			r.postpone(now)
 		}
 	}
-	if complete && r.newest != nil {
-		r.planned = plan.revisions()
-	}
 }
 
-func (r *Recorder) noteRuns(seen Observation) {
-	for name, run := range seen.Runs {
+func (r *Recorder) noteRuns(runs iter.Seq2[string, Run], now time.Time) {
+	for name, run := range runs {
 		cluster := r.table[name]
 		if n := len(cluster.Runs); n == 0 || cluster.Runs[n-1].Content != run.Content {
 			cluster.Runs = append(cluster.Runs[max(n+1-maxRuns, 0):], run)
 			r.table[name] = cluster
-			r.postpone(seen.Now)
+			r.postpone(now)
 		}
 	}
 }

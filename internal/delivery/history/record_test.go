@@ -14,10 +14,11 @@ import (
 // recording is a Recorder, with the hub that it observes and writes to.
 type recording struct {
 	*Recorder
-	seen   Observation
-	runs   map[string]Run
-	stored map[int64]*v1alpha1.Release
-	writes int
+	seen    Observation
+	runs    map[string]Run
+	content map[string]string
+	stored  map[int64]*v1alpha1.Release
+	writes  int
 }
 
 func newRecording(t *testing.T) *recording {
@@ -27,7 +28,7 @@ func newRecording(t *testing.T) *recording {
 	}
 	r := &recording{Recorder: &Recorder{}, runs: map[string]Run{}, stored: map[int64]*v1alpha1.Release{}}
 	r.seen = Observation{
-		Now: time.Unix(1000, 0), Runs: maps.All(r.runs), HasBundle: func(string) bool { return true },
+		Now: time.Unix(1000, 0), Runs: maps.All(r.runs), NewRuns: maps.All(r.runs), HasBundle: func(string) bool { return true },
 		Plan:    &Plan{Source: source, Spec: func() v1alpha1.ReleaseSpec { return v1alpha1.ReleaseSpec{Placement: "web"} }},
 		Rollout: &v1alpha1.RolloutStatus{Phase: v1alpha1.RolloutProgressing},
 	}
@@ -36,6 +37,9 @@ func newRecording(t *testing.T) *recording {
 
 func (r *recording) pass(after time.Duration) {
 	r.seen.Now = r.seen.Now.Add(after)
+	if r.seen.Plan != nil {
+		r.seen.Plan.Content = maps.All(r.content)
+	}
 	r.Observe(r.seen)
 	for due := r.Due(r.seen.Now, false); due != nil; due = r.Due(r.seen.Now, false) {
 		r.stored[due.Spec.Number] = due.DeepCopy()
@@ -57,9 +61,9 @@ func TestOnlyAChangeOfContentStartsARelease(t *testing.T) {
 		"no cluster stays":              {map[string]string{"c": "1"}, 2},
 	} {
 		r := newRecording(t)
-		r.seen.Plan.Content = map[string]string{"a": "1", "b": "1"}
+		r.content = map[string]string{"a": "1", "b": "1"}
 		r.pass(0)
-		r.Recorder, r.seen.Plan.Content = Resume(r.stored[1].DeepCopy()), c.next
+		r.Recorder, r.content = Resume(r.stored[1].DeepCopy()), c.next
 		r.pass(time.Second)
 		if len(r.stored) != c.want || (r.stored[1].Status.Phase == v1alpha1.ReleaseSuperseded) != (c.want == 2) {
 			t.Errorf("%s: %d Releases, the first %s; want %d", name, len(r.stored), r.stored[1].Status.Phase, c.want)
@@ -70,7 +74,7 @@ func TestOnlyAChangeOfContentStartsARelease(t *testing.T) {
 func TestTheFixOfAClusterThatDidNotRenderIsARelease(t *testing.T) {
 	r := newRecording(t)
 	for _, content := range []map[string]string{{"a": "1", "b": "1"}, {"a": "2", "b": ""}, {"a": "2", "b": "2"}} {
-		r.seen.Plan.Content = content
+		r.content = content
 		r.pass(time.Second)
 		r.runs["b"] = Run{Content: "1"}
 	}
@@ -82,9 +86,9 @@ func TestTheFixOfAClusterThatDidNotRenderIsARelease(t *testing.T) {
 func TestAReleaseTakesTwoWritesHoweverManyClustersAcceptIt(t *testing.T) {
 	const clusters = 500
 	r := newRecording(t)
-	r.seen.Plan.Content = map[string]string{"late": "1"}
+	r.content = map[string]string{"late": "1"}
 	for i := range clusters {
-		r.seen.Plan.Content[fmt.Sprint(i)] = "1"
+		r.content[fmt.Sprint(i)] = "1"
 	}
 	r.pass(0)
 	for i := range clusters {
@@ -109,7 +113,7 @@ func TestAReleaseTakesTwoWritesHoweverManyClustersAcceptIt(t *testing.T) {
 
 func TestAReleaseIsNotRolledBackUntilItsClustersAre(t *testing.T) {
 	r := newRecording(t)
-	r.seen.Plan.Content = map[string]string{"a": "1"}
+	r.content = map[string]string{"a": "1"}
 	for _, step := range []struct {
 		rollout v1alpha1.RolloutPhase
 		want    v1alpha1.ReleasePhase

@@ -99,9 +99,9 @@ func (d *decider) reviseHandovers() {
 	for _, draft := range d.Drafts {
 		written.Insert(draft.Cluster.Name)
 	}
-	for _, c := range d.view.Clusters {
-		b := d.Bundles[c.Name]
-		if b == nil || written.Has(c.Name) || !c.Attached || c.Issued.AgentAhead {
+	for _, name := range d.pruning {
+		c, b := d.on(name), d.Bundles[name]
+		if written.Has(c.Name) || !c.Attached || c.Issued.AgentAhead {
 			continue
 		}
 		if b.Statement.Action == bundle.Withdraw && c.Selected && !d.view.Deleting {

@@ -11,6 +11,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/plan"
 	"pennant.dev/pennant/internal/kube/condition"
+	"pennant.dev/pennant/internal/protocol/bundle"
 	"pennant.dev/pennant/renderer"
 )
 
@@ -44,6 +45,18 @@ func healthyFor(status *v1alpha1.BundleStatus, ready bool, now time.Time) (longe
 		longest = max(longest, now.Sub(status.HealthySince.Time))
 	}
 	return longest
+}
+
+func (b *Bundle) wasHealthy() bool {
+	return b.Statement.Action == bundle.Apply && b.Status.HealthySequence >= b.Statement.History.Since
+}
+
+// healthySince returns the start of the period of health that the Bundle's content is in, or zero.
+func (b *Bundle) healthySince() (since time.Time) {
+	if state, _ := condition.Read(b.Status.Conditions, b.Generation); state.Phase == condition.Ready && b.wasHealthy() && b.Status.HealthySince != nil {
+		since = b.Status.HealthySince.Time
+	}
+	return since
 }
 
 // hasWorkloads reports whether applying the content may start something that turns healthy and then fails.

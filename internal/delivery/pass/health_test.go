@@ -81,7 +81,7 @@ func TestHealthOverTime(t *testing.T) {
 			if wake := decision.WakeAt; wake.IsZero() != (c.wakeAt == 0) || (c.wakeAt != 0 && !wake.Equal(after(c.wakeAt))) {
 				t.Errorf("it wakes after %s, want %v s", wake.Sub(signedAt), c.wakeAt)
 			}
-			if got := p.entry().clusters[edge].ready; got != (c.reason == healthy) {
+			if got := p.entry().on(edge).ready; got != (c.reason == healthy) {
 				t.Errorf("a Placement that depends on it may start: %t", got)
 			}
 			next := rollout.Decision{Rollout: &v1alpha1.RolloutStatus{ID: "next"}}

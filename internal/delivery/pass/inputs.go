@@ -11,6 +11,8 @@ package pass
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,8 +39,11 @@ type Inputs struct {
 	// Placement is nil if it is gone; its Bundles may outlive it.
 	Placement *v1alpha1.Placement
 	// Siblings are the Placements of its namespace. Only one with dependencies needs them, to find a cycle.
-	Siblings   []*v1alpha1.Placement
-	Clusters   map[string]*v1alpha1.SpokeCluster
+	Siblings []*v1alpha1.Placement
+	// Clusters must never be changed in place, as the Ledger keeps it.
+	Clusters map[string]*v1alpha1.SpokeCluster
+	// Suspects are the clusters to check against Pinned: see commits.Suspects. If it is nil, all are checked.
+	Suspects   []string
 	Sets       selection.Sets
 	Identities map[string]*v1alpha1.SpokeIdentity
 	Bundles    map[string]*Bundle // by cluster
@@ -58,6 +63,8 @@ type Inputs struct {
 	OverQuota error
 	// Started is when this hub became the leader. Rollout timeouts do not count the time before it.
 	Now, Started time.Time
+	// Memo, if set, is that of the Placement's earlier passes, and has been told what has changed since.
+	Memo *Memo
 
 	// The fields below are set by Align and SetPlan.
 
@@ -108,7 +115,10 @@ func (in *Inputs) Align() {
 	// Check clusters and sets separately, so that grants are known even while the tenant's own Fleet is not
 	// synced.
 	shared := in.alignment()
-	commits.AlignAll(shared, "SpokeCluster", in.Clusters)
+	if in.Suspects == nil {
+		in.Suspects, _ = new(commits.Suspects).Update(*shared, in.Clusters, nil)
+	}
+	in.leaveOut(shared.AlignClusters(in.Clusters, in.Suspects...))
 	commits.AlignAll(shared, "ClusterSet", in.Sets)
 	// With no ClusterSet at all the hub has been emptied. Leave the grants unknown, so that none counts as
 	// revoked.
@@ -140,6 +150,20 @@ func (in *Inputs) Align() {
 		}
 		in.findSnapshot()
 		in.compileRollout()
+	}
+}
+
+// leaveOut removes the clusters that their Fleet is deleting.
+func (in *Inputs) leaveOut(dropped []string) {
+	if m := in.Memo; m != nil {
+		m.Touch(slices.Concat(m.dropped, dropped)...)
+		m.dropped = dropped
+	}
+	if len(dropped) > 0 {
+		in.Clusters = maps.Clone(in.Clusters)
+	}
+	for _, name := range dropped {
+		delete(in.Clusters, name)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/commits"
@@ -40,8 +41,14 @@ type entry struct {
 	data   map[plan.DataKey]plan.DataVersion
 	// blocked is true if it could not be planned.
 	blocked bool
-	// clusters has every attached cluster.
-	clusters map[string]clusterEntry
+	// clusters are the attached ones, as the pass read them.
+	clusters map[string]*v1alpha1.SpokeCluster
+	// planned is nil if it is blocked. maySelect, or anywhere, then says where it may be meant to run.
+	planned   map[string]*Rendered
+	maySelect sets.Set[string]
+	anywhere  bool
+	// unsettled has each cluster with a plan or a Bundle, unless it is Ready at its planned content.
+	unsettled map[string]progress
 }
 
 // specVersion identifies the inputs that are one Placement's own.
@@ -84,15 +91,28 @@ func (in *Inputs) SetsVersion() (version string) {
 	return version
 }
 
+// clusterEntry is what an entry says of one cluster.
 type clusterEntry struct {
-	// resourceVersion is that of the SpokeCluster.
-	resourceVersion string
 	// selected is also true if that cannot be told. rendered is nil if there is no plan.
-	selected        bool
-	rendered        *Rendered
+	selected bool
+	rendered *Rendered
+	progress
+}
+
+type progress struct {
 	accepted, ready bool
 	// withdraws is true if it is not selected, and its objects have yet to be deleted.
 	withdraws bool
+}
+
+func (e *entry) on(cluster string) clusterEntry {
+	c := clusterEntry{rendered: e.planned[cluster]}
+	c.selected = c.rendered != nil || e.anywhere || e.maySelect.Has(cluster)
+	var unsettled bool
+	if c.progress, unsettled = e.unsettled[cluster]; !unsettled && c.rendered != nil {
+		c.accepted, c.ready = true, true
+	}
+	return c
 }
 
 // Record stores what a pass has found. It returns the Placements that have to be run again for it.
@@ -133,7 +153,8 @@ func (e *entry) equal(other *entry) bool {
 		return e == other
 	}
 	return e.spec == other.spec && e.blocked == other.blocked && e.shared.equal(other.shared) &&
-		maps.Equal(e.data, other.data) && maps.Equal(e.clusters, other.clusters)
+		maps.Equal(e.data, other.data) && maps.Equal(e.unsettled, other.unsettled) && e.anywhere == other.anywhere && e.maySelect.Equal(other.maySelect) &&
+		len(differences(e.clusters, other.clusters))+len(differences(e.planned, other.planned)) == 0
 }
 
 // entry returns nil for a Placement that is gone.
@@ -143,33 +164,30 @@ func (p *Pass) entry() *entry {
 	}
 	e := &entry{
 		spec: versionOf(p.Placement, p.latest), shared: p.sharedVersion(), data: p.plan.Data, blocked: p.Obstacle != nil,
-		clusters: make(map[string]clusterEntry, len(p.Clusters)),
+		clusters: p.Clusters, planned: p.plan.Clusters, unsettled: map[string]progress{},
 	}
-	selects := p.selects()
-	for name, cluster := range p.Clusters {
-		c := clusterEntry{resourceVersion: cluster.ResourceVersion, selected: selects(name), rendered: p.plan.Clusters[name]}
-		c.withdraws = !c.selected && p.withdrawsFrom(name)
-		if p.Current(name) != nil {
-			c.accepted, c.ready = p.Bundles[name].accepted(), p.on(name).Ready()
+	switch {
+	case p.DeletedByAccident(), e.blocked && !p.aligned: // The first is not planned until it is back.
+		e.anywhere = true
+	case e.blocked:
+		selected, err := plan.Select(p.PlanInput())
+		e.maySelect, e.anywhere = sets.New[string](), err != nil
+		for _, target := range selected.Targets {
+			e.maySelect.Insert(target.Cluster.Name)
 		}
-		e.clusters[name] = c
+	}
+	for i := range p.view.Clusters {
+		c := &p.view.Clusters[i]
+		var now progress
+		if !e.blocked && c.Current() {
+			now.accepted, now.ready = c.Issued.Accepted, c.Ready()
+		}
+		if !now.accepted || !now.ready {
+			now.withdraws = !e.on(c.Name).selected && p.withdrawsFrom(c.Name)
+			e.unsettled[c.Name] = now
+		}
 	}
 	return e
-}
-
-// selects returns a test of whether the Placement is, or may be, meant for a cluster.
-func (p *Pass) selects() func(cluster string) bool {
-	if p.DeletedByAccident() { // It is not planned until it is back.
-		return func(string) bool { return true }
-	}
-	if p.Obstacle == nil {
-		return func(cluster string) bool { return p.plan.Clusters[cluster] != nil }
-	}
-	selected, err := plan.Select(p.PlanInput())
-	return func(cluster string) bool {
-		_, found := slices.BinarySearchFunc(selected.Targets, cluster, func(t plan.Target, name string) int { return strings.Compare(t.Cluster.Name, name) })
-		return found || err != nil || !p.aligned
-	}
 }
 
 // Read returns the entries of the Placements of a pass's namespace. Until StopReading, or the next change

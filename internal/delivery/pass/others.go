@@ -36,8 +36,8 @@ func (o *Others) on(s *sibling, cluster string) (_ clusterEntry, current bool) {
 	if s.entry == nil {
 		return clusterEntry{}, false
 	}
-	c, found := s.entry.clusters[cluster]
-	return c, found && c.resourceVersion == o.clusters[cluster].ResourceVersion
+	theirs, own := s.entry.clusters[cluster], o.clusters[cluster]
+	return s.entry.on(cluster), theirs != nil && theirs.ResourceVersion == own.ResourceVersion
 }
 
 // wants returns what the namespace's Fleets and other Placements want on a cluster.

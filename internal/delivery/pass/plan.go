@@ -40,14 +40,20 @@ func (in *Inputs) Plannable() bool { return in.Snapshot != nil && in.Obstacle ==
 
 // PlanInput returns the planner's input, without what only a running hub has.
 func (in *Inputs) PlanInput() plan.Input {
-	// A cluster whose Bundle cannot be read counts too, as the Placement may be running there.
-	running := sets.New[string]()
-	for name, b := range in.Bundles {
-		if action := b.Statement.Action; action != bundle.Withdraw && action != bundle.Orphan {
+	running := make(sets.Set[string], len(in.Bundles))
+	for name := range in.Bundles {
+		if in.Runs(name) {
 			running.Insert(name)
 		}
 	}
 	return plan.Input{Placement: in.Placement, Clusters: slices.Collect(maps.Values(in.Clusters)), Sets: in.Sets, Incumbents: running, Source: in.Snapshot}
+}
+
+// Runs reports whether a cluster is one of the plan's incumbents. One whose Bundle cannot be read counts too, as the
+// Placement may be running there.
+func (in *Inputs) Runs(cluster string) bool {
+	b := in.Bundles[cluster]
+	return b != nil && b.Statement.Action != bundle.Withdraw && b.Statement.Action != bundle.Orphan
 }
 
 // SetPlan gives the inputs their plan, or blocks them with the planner's error.

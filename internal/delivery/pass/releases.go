@@ -3,6 +3,10 @@ package pass
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/history"
@@ -64,28 +68,44 @@ func (in *Inputs) fallsBackTo(release int64, cluster string) bool {
 	return err == nil && history.ShortID(fallback.ContentID) == id && b.Statement.ContentID != fallback.ContentID
 }
 
-// Observe returns what the pass has to add to the Placement's history. rollout is that of its new status.
+// Observe returns what the pass has to add to the Placement's history. rollout is that of its new status. The result
+// must go to the Recorder that got the Memo's earlier ones.
 func (p *Pass) Observe(rollout *v1alpha1.RolloutStatus, actions []v1alpha1.Action) history.Observation {
 	seen := history.Observation{Now: p.Now, Actions: actions, HasBundle: func(cluster string) bool { return p.Bundles[cluster] != nil }}
-	seen.Runs = func(yield func(string, history.Run) bool) {
-		for name, b := range p.Bundles {
-			if run, accepted := history.RunOf(b.Bundle, b.Statement, p.Now); accepted && !yield(name, run) {
-				return
-			}
-		}
+	seen.Runs = p.runsOf(maps.Keys(p.Bundles))
+	if seen.NewRuns = seen.Runs; p.memo.unobserved != nil {
+		seen.NewRuns = p.runsOf(maps.Keys(p.memo.unobserved))
 	}
+	unchanged := sameMap(p.memo.observed, p.plan.Clusters)
+	p.memo.unobserved, p.memo.observed = sets.New[string](), p.plan.Clusters
 	if p.plan.Clusters == nil || p.Obstacle != nil {
 		return seen
 	}
-	seen.Plan = &history.Plan{Source: p.Snapshot, Content: make(map[string]string, len(p.plan.Clusters)), Spec: p.releaseSpec}
-	for name, rendered := range p.plan.Clusters {
-		seen.Plan.Content[name] = history.ShortID(rendered.ContentID)
+	seen.Plan = &history.Plan{Source: p.Snapshot, Spec: p.releaseSpec, Unchanged: unchanged}
+	seen.Plan.Content = func(yield func(string, string) bool) {
+		for name, rendered := range p.plan.Clusters {
+			if !yield(name, history.ShortID(rendered.ContentID)) {
+				return
+			}
+		}
 	}
 	seen.Plan.Fleet = p.fleetSnapshot()
 	if !p.view.Frozen { // Otherwise the rollout may be that of an earlier change.
 		seen.Rollout = rollout
 	}
 	return seen
+}
+
+func (p *Pass) runsOf(clusters iter.Seq[string]) iter.Seq2[string, history.Run] {
+	return func(yield func(string, history.Run) bool) {
+		for name := range clusters {
+			if b := p.Bundles[name]; b != nil {
+				if run, accepted := history.RunOf(b.Bundle, b.Statement, p.Now); accepted && !yield(name, run) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (p *Pass) fleetSnapshot() *sources.Snapshot {

@@ -92,8 +92,10 @@ func (p *Pass) steering(d Decision) (inForce []v1alpha1.Action) {
 		add(v1alpha1.Action{Type: v1alpha1.ActionRollback, Cluster: cluster, Hold: true, To: target.Release}, p.Placement)
 	}
 	for _, c := range p.view.Clusters {
-		spoke := p.Clusters[c.Name]
-		if spoke != nil && spoke.Annotations[v1alpha1.AnnotationSuspend] == "true" && !slices.Contains(p.scopes.suspended.Names, c.Name) {
+		if !c.Suspended {
+			continue
+		}
+		if spoke := p.Clusters[c.Name]; spoke != nil && spoke.Annotations[v1alpha1.AnnotationSuspend] == "true" && !slices.Contains(p.scopes.suspended.Names, c.Name) {
 			add(v1alpha1.Action{Type: v1alpha1.ActionSuspend, Cluster: c.Name, NoRepair: frozenByOwnAnnotation(spoke)}, spoke)
 		}
 	}

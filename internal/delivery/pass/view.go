@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -25,6 +25,9 @@ type Pass struct {
 	*Inputs
 	view   rollout.Placement
 	scopes scopes
+	memo   *Memo
+	// pruning are the clusters that may have objects to delete.
+	pruning []string
 }
 
 // New starts a pass.
@@ -55,12 +58,12 @@ func New(in *Inputs) *Pass {
 			view.Approved = append(view.Approved, gateOf(approval))
 		}
 	}
-	for _, name := range sets.List(sets.KeySet(in.plan.Clusters).Union(sets.KeySet(in.Bundles))) {
-		view.Clusters = append(view.Clusters, in.describeCluster(name, steered))
-	}
-	return &Pass{Inputs: in, view: view, scopes: steered}
+	p := &Pass{Inputs: in, view: view, scopes: steered, memo: cmp.Or(in.Memo, &Memo{})}
+	p.view.Clusters, p.pruning = p.memo.describeClusters(in, steered)
+	return p
 }
 
+// describeCluster is kept in the Memo, so all that it reads must be one cluster's own, or in the basis.
 func (in *Inputs) describeCluster(name string, steered scopes) rollout.Cluster {
 	c := rollout.Cluster{Name: name, Joined: in.Identities[name] != nil, HeardSince: in.Started, Held: steered.held.Has(name)}
 	if spoke := in.Clusters[name]; spoke != nil {
@@ -77,10 +80,9 @@ func (in *Inputs) describeCluster(name string, steered scopes) rollout.Cluster {
 	if b == nil {
 		return c
 	}
-	awaitsDecision := b.awaitsDecision()
-	c.Issued = in.describeBundle(b, awaitsDecision)
+	c.Issued = in.describeBundle(b, b.awaitsDecision())
 	// An agent that waits for the hub to let it prune is not late.
-	if awaitsDecision && b.accepted() {
+	if b.waitsForHub() {
 		c.HeardSince = in.Now
 	} else if b.DecidedAt.After(c.HeardSince) {
 		c.HeardSince = b.DecidedAt
@@ -116,7 +118,7 @@ func (in *Inputs) describeBundle(b *Bundle, awaitsDecision bool) *rollout.Issued
 	issued.Accepted = b.accepted()
 	issued.AgentAhead = b.Status.Sequence > b.Statement.Sequence
 	state, current := condition.Read(b.Status.Conditions, b.Generation)
-	if issued.WasHealthy = b.Statement.Action == bundle.Apply && b.Status.HealthySequence >= b.Statement.History.Since; issued.WasHealthy {
+	if issued.WasHealthy = b.wasHealthy(); issued.WasHealthy {
 		issued.HealthyFor = healthyFor(&b.Status, state.Phase == condition.Ready, in.Now)
 	}
 	switch {
@@ -169,6 +171,8 @@ func describeReport(b *Bundle, state condition.State, awaitsDecision bool) *roll
 func (b *Bundle) awaitsDecision() bool {
 	return ownership.Undecided(b.Statement.Handovers) && !b.leftovers().None()
 }
+
+func (b *Bundle) waitsForHub() bool { return b.awaitsDecision() && b.accepted() }
 
 // accepted reports whether the agent has accepted the Bundle's content, in this statement or an earlier one.
 func (b *Bundle) accepted() bool {

@@ -40,16 +40,15 @@ type run struct {
 	warnings []string
 	// withoutSecrets explains the failures that could quote a Secret.
 	withoutSecrets *run
-	// templates is for the next plan, and standing says which of the earlier plan's builds still hold.
-	templates map[*renderer.Build]renderer.Template
-	standing  map[*renderer.Build]bool
+	// standing says which origins of the earlier plan are unchanged.
+	standing map[origin]bool
 }
 
 func (p *Planner) newRun(input Input, spec *spec) *run {
 	return &run{
 		renderer: p.renderer, input: input, spec: spec,
 		builds: map[string]buildResult{}, secrets: map[string]secretResult{}, charts: map[string]*chartAttempts{},
-		templates: map[*renderer.Build]renderer.Template{}, standing: map[*renderer.Build]bool{},
+		standing: map[origin]bool{},
 	}
 }
 
@@ -110,10 +109,12 @@ func (r *run) content(ctx context.Context, spoke *v1alpha1.SpokeCluster) (Conten
 	if template.Substitution, err = r.substitution(newScope(nil)); err != nil {
 		return Content{}, err
 	}
-	values, secret, err := r.templateValues(ctx, template, ownValues)
+	final, err := r.templateValues(ctx, template, ownValues)
 	if err != nil {
 		return Content{}, err
 	}
+	values, secret := final.Values, final.Secret
+	r.addWarnings(final.Warnings)
 	if release := template.Release; release != nil {
 		template.DefaultNamespace, template.NamespacePerCluster = namespace, false
 		release.Values, release.SecretValues, release.Capabilities = values, secret, r.capabilities(spoke)
@@ -136,7 +137,10 @@ func (r *run) content(ctx context.Context, spoke *v1alpha1.SpokeCluster) (Conten
 	if len(own) == 0 && len(build.Shared().Objects) == 0 && !r.spec.allowEmpty {
 		return Content{}, r.spec.path.fault(fmt.Errorf("%w from %q, so the cluster keeps what it runs: %w", ErrEmpty, nameOf(template), r.emptyAdvice(template)))
 	}
-	return Content{Shared: build.Shared(), Own: own, DefaultNamespace: namespace, Policy: r.spec.policy, build: build, positions: build.Positions()}, nil
+	return Content{
+		Shared: build.Shared(), Own: own, DefaultNamespace: namespace, Policy: r.spec.policy,
+		build: build, positions: build.Positions(), origin: originOf(template, build), warnings: final.Warnings,
+	}, nil
 }
 
 func (r *run) warn(build *renderer.Build) {
@@ -193,10 +197,7 @@ func (r *run) build(ctx context.Context, template renderer.Template, cluster str
 		if errors.Is(result.err, fs.ErrNotExist) {
 			result.err = r.spec.path.fault(result.err)
 		}
-		if r.builds[string(key)] = result; result.err == nil {
-			template.Decryption = nil // keys are read afresh for each plan
-			r.templates[result.build] = template
-		}
+		r.builds[string(key)] = result
 	}
 	return result.build, result.err
 }

@@ -65,7 +65,8 @@ type Plan struct {
 	// out, and no Target has content.
 	Data map[DataKey]DataVersion
 
-	reusable
+	// placement is what it was made from, for the next plan.
+	placement *v1alpha1.Placement
 }
 
 // Target is one cluster's content, or the reason why it has none.
@@ -89,6 +90,9 @@ type Content struct {
 
 	build     *renderer.Build
 	positions []int // of Own, in build order
+	origin    origin
+	// warnings are about this cluster's values.
+	warnings []string
 }
 
 // Objects returns all the objects, in build order.
@@ -119,6 +123,11 @@ func New(r *renderer.Renderer) *Planner { return &Planner{renderer: r} }
 // Plan renders a Placement for each cluster that it selects. The error is for
 // faults of the whole Placement; one cluster's fault is its Target's Err.
 func (p *Planner) Plan(ctx context.Context, input Input) (Plan, error) {
+	plan, _, err := p.plan(ctx, input)
+	return plan, err
+}
+
+func (p *Planner) plan(ctx context.Context, input Input) (Plan, *run, error) {
 	plan, spec, err := selectTargets(input)
 	run, earlier := p.newRun(input, spec), input.earlierTargets()
 	var tooSlow []error
@@ -141,11 +150,13 @@ func (p *Planner) Plan(ctx context.Context, input Input) (Plan, error) {
 			tooSlow = nil
 		}
 	}
-	plan.Warnings, plan.reusable = run.warnings, reusable{input.Placement.Spec.DeepCopy(), run.templates}
+	plan.Warnings = run.warnings
+	plan.placement = &v1alpha1.Placement{Spec: *input.Placement.Spec.DeepCopy()}
+	plan.placement.CreationTimestamp = input.Placement.CreationTimestamp
 	if run.data != nil {
 		plan.Data = run.data.versions
 	}
-	return plan, err
+	return plan, run, err
 }
 
 // Check builds a Placement's template for no cluster, to find the faults that

@@ -29,6 +29,11 @@ func (r repository) input(t *testing.T, earlier plan.Plan) plan.Input {
 			pairs = []string{folder + "/shared.yaml", "{"}
 		case 3:
 			pairs = append(pairs, folder+"/Chart.yaml", "{")
+		case 4, 5:
+			pairs = []string{
+				folder + "/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}",
+				folder + "/templates/own.yaml", configMap(fmt.Sprint("chart-", version), "a: '{{ .Values.v }} {{ .Values.own }}'"),
+			}
 		}
 		for name, file := range files(pairs...) {
 			source[name] = file
@@ -36,7 +41,7 @@ func (r repository) input(t *testing.T, earlier plan.Plan) plan.Input {
 	}
 	input := plan.Input{
 		Sets: installed, Source: source, Earlier: earlier,
-		Placement: placement(t, fmt.Sprintf("{template: {path: 'app-${{ cluster.labels.app }}'}, values: {v: %d}}", r.spec)),
+		Placement: placement(t, fmt.Sprintf("{template: {path: 'app-${{ cluster.labels.app }}'}, values: {v: %d, own: '${{ cluster.values.v }}'}}", r.spec)),
 	}
 	for i := range r.labels {
 		spoke := cluster(fmt.Sprint("c", i), fmt.Sprintf(`{"v":%d}`, r.values[i]))
@@ -58,7 +63,13 @@ func (r repository) plan(t *testing.T, earlier plan.Plan) plan.Plan {
 }
 
 func TestOnlyWhatAChangeTouchesIsRenderedAgain(t *testing.T) {
-	before := repository{labels: [3]int{0, 0, 1}}
+	t.Run("manifests", func(t *testing.T) { testReuse(t, repository{labels: [3]int{0, 0, 1}}) })
+	t.Run("charts", func(t *testing.T) {
+		testReuse(t, repository{labels: [3]int{0, 0, 1}, values: [3]int{0, 1, 2}, apps: [2]int{4, 4}})
+	})
+}
+
+func testReuse(t *testing.T, before repository) {
 	for name, c := range map[string]struct {
 		change func(*repository)
 		reused []bool
@@ -97,7 +108,7 @@ func TestAnEarlierPlanNeverChangesTheResult(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var chained plan.Plan
 	for range 200 {
-		*numbers[random.IntN(len(numbers))] = random.IntN(4)
+		*numbers[random.IntN(len(numbers))] = random.IntN(6)
 		chained = r.plan(t, chained)
 		for i, fresh := range r.plan(t, plan.Plan{}).Targets {
 			if got, want := describe(chained.Targets[i]), describe(fresh); got != want {

@@ -15,13 +15,13 @@ func (p *Planner) Sample(ctx context.Context, input Input) (_ Content, warnings 
 	cluster.Name, grant.Spec.Grants[0].Namespace = "any-cluster", input.Placement.Namespace
 	input.Clusters, input.Sets, input.Placement = []*v1alpha1.SpokeCluster{cluster}, selection.Sets{grant.Name: grant}, input.Placement.DeepCopy()
 	input.Placement.Spec.Clusters, input.Placement.Spec.Scheduling = v1alpha1.ClusterSelection{All: true}, nil
-	plan, err := p.Plan(ctx, input)
+	plan, run, err := p.plan(ctx, input)
 	if err != nil {
 		return Content{}, nil, err
 	}
 	target := plan.Targets[0]
-	if target.Err != nil {
-		for build := range plan.templates { // There is at most one.
+	for _, result := range run.builds { // There is at most one.
+		if build := result.build; target.Err != nil && result.err == nil {
 			target.Content = Content{Shared: build.Shared(), build: build, positions: build.Positions()}
 		}
 	}

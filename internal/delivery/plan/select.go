@@ -36,8 +36,10 @@ func selectTargets(input Input) (Plan, *spec, error) {
 	if err != nil {
 		return Plan{}, nil, err
 	}
-	var targets []Target
-	for _, cluster := range input.Clusters {
+	// Sort the clusters rather than the Targets, which are large.
+	byName := func(a, b *v1alpha1.SpokeCluster) int { return strings.Compare(a.Name, b.Name) }
+	targets := slices.Grow([]Target(nil), len(input.Earlier.Targets))
+	for _, cluster := range slices.SortedFunc(slices.Values(input.Clusters), byName) {
 		_, conflict := grants.On(cluster)
 		if errors.Is(conflict, ErrNotGranted) {
 			continue
@@ -48,7 +50,6 @@ func selectTargets(input Input) (Plan, *spec, error) {
 			targets = append(targets, Target{Cluster: cluster, Err: conflict})
 		}
 	}
-	slices.SortFunc(targets, func(a, b Target) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
 	return Plan{Targets: input.schedule(targets)}, spec, nil
 }
 

@@ -111,21 +111,20 @@ func (r *run) checkUnset(unset string) error {
 }
 
 // templateValues returns what a chart and the expressions in objects read as values, and whether any of it is secret.
-func (r *run) templateValues(ctx context.Context, template renderer.Template, own map[string]any) (_ map[string]any, secret bool, err error) {
+func (r *run) templateValues(ctx context.Context, template renderer.Template, own map[string]any) (final renderer.SubstitutedValues, err error) {
+	final.Values = own
 	if template.Release != nil && template.Substitution != nil {
-		var substituted renderer.SubstitutedValues
 		err := r.attempt("spec.values", func() (err error) {
-			substituted, err = r.renderer.SubstituteValues(ctx, own, template.Substitution)
+			final, err = r.renderer.SubstituteValues(ctx, own, template.Substitution)
 			return err
 		})
-		if err = cmp.Or(err, r.checkUnset(substituted.Unset)); err != nil {
-			return nil, false, err
+		if err = cmp.Or(err, r.checkUnset(final.Unset)); err != nil {
+			return final, err
 		}
-		own, secret = substituted.Values, substituted.Secret
-		r.addWarnings(substituted.Warnings)
 	}
-	values, err := mergeValues(r.data.values, own, true)
-	return values, secret || slices.ContainsFunc(r.data.values, func(s valuesSource) bool { return s.secret }), err
+	final.Values, err = mergeValues(r.data.values, final.Values, true)
+	final.Secret = final.Secret || slices.ContainsFunc(r.data.values, func(s valuesSource) bool { return s.secret })
+	return final, err
 }
 
 // attempt runs work that each cluster may need anew, unless it has so far only failed for now, maxChartFailures times.

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 
 	"pennant.dev/pennant/internal/kube/manifest"
 )
@@ -70,6 +72,16 @@ func (r Log) Matches(source fs.FS) bool {
 		}
 	}
 	return true
+}
+
+// Digest is equal for two logs that have the same paths, and found the same there.
+func (r Log) Digest() [sha256.Size]byte {
+	lines := make([]string, 0, len(r))
+	for asked, answer := range r {
+		lines = append(lines, fmt.Sprintf("%q %d %q\n", asked.name, asked.listing, answer))
+	}
+	slices.Sort(lines)
+	return sha256.Sum256([]byte(strings.Join(lines, "")))
 }
 
 // Recorder reads a source for one build. It is not safe for concurrent use.
