@@ -48,10 +48,11 @@ type reconciler struct {
 	status    status.Writer
 	clock     clock.PassiveClock
 	// started returns the time of this leader's first pass. Rollout timeouts do not count the time before it.
-	started func() time.Time
-	ledger  pass.Ledger
-	roster  rosterKeeper
-	data    *dataWatches
+	started  func() time.Time
+	ledger   pass.Ledger
+	roster   rosterKeeper
+	siblings siblingLists
+	data     *dataWatches
 	// caches holds a *passCache for each Placement's key.
 	caches sync.Map
 	// pacer rate-limits the passes that agents cause. A pass for a commit or an edit is not delayed.
@@ -162,7 +163,7 @@ func (r *reconciler) decide(ctx context.Context, p *pass.Pass) (pass.Decision, e
 	var listErr error
 	decision, err := p.Decide(func() *pass.Others {
 		var placements []*v1alpha1.Placement
-		placements, listErr = r.listPlacements(ctx, p.Key.Namespace)
+		placements, listErr = r.siblingsOf(ctx, p.Inputs)
 		return r.ledger.Read(p, placements)
 	})
 	if !decision.WaitsForOthers {

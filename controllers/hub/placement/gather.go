@@ -32,7 +32,7 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *p
 		approvals v1alpha1.ApprovalList
 		fleets    v1alpha1.FleetList
 	)
-	if err := r.client.List(ctx, &approvals, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.client.List(ctx, &approvals, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
 	// Do not wait for the cache to show the hub's own writes: a Fleet writes its status just as it queues this
@@ -54,7 +54,7 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *p
 	}
 	in.Fleets, in.Approvals = fleets.Items, approvals.Items
 	if in.Placement != nil && len(in.Placement.Spec.DependsOn) > 0 {
-		if in.Siblings, err = r.listPlacements(ctx, key.Namespace); err != nil {
+		if in.Siblings, err = r.siblingsOf(ctx, in); err != nil {
 			return nil, err
 		}
 	}

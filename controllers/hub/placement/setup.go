@@ -72,7 +72,10 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		For(&v1alpha1.Placement{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		WithOptions(shared.Options(workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](5*time.Millisecond, time.Minute))).
 		WatchesRawSource(inProcess).
-		Watches(&v1alpha1.Placement{}, handler.EnqueueRequestsFromMapFunc(w.possibleCycle), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.Placement{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {
+			r.siblings.forget(changed.GetNamespace()) // before those that are queued here read it
+			return w.possibleCycle(ctx, changed)
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.SpokeCluster{}, r.onCluster(w)).
 		Watches(&v1alpha1.SpokeIdentity{}, r.onCluster(w)).
 		Watches(&v1alpha1.ClusterSet{}, handler.EnqueueRequestsFromMapFunc(r.knownPlacements), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
