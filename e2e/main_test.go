@@ -17,6 +17,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/ops/sandbox"
+	"pennant.dev/pennant/internal/testing/promtest"
 
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -35,6 +36,8 @@ const (
 var (
 	box         *sandbox.Sandbox
 	pennantPath string
+	// egress lets the API server of prodUS reach a Prometheus.
+	egress *promtest.Egress
 	// api holds an administrator's client for the hub and for each cluster.
 	api = map[string]client.WithWatch{}
 )
@@ -62,7 +65,14 @@ func run(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	ctx := context.Background()
-	if box, err = sandbox.Up(ctx, sandbox.Options{Dir: dir, Exec: true, OwnerPID: os.Getpid(), Pennant: pennantPath, Progress: os.Stderr}); err != nil {
+	if egress, err = promtest.StartEgress(); err != nil {
+		return 0, err
+	}
+	defer egress.Close()
+	if box, err = sandbox.Up(ctx, sandbox.Options{
+		Dir: dir, Exec: true, OwnerPID: os.Getpid(), Pennant: pennantPath, Progress: os.Stderr,
+		SpokeAPIServerFlags: map[string][]string{prodUS: egress.APIServerFlags()},
+	}); err != nil {
 		return 0, err
 	}
 	if err := connect(); err != nil {

@@ -93,6 +93,10 @@ type BundleStatus struct {
 	// pruned yet. It is absent if the agent has not said which they are.
 	// +optional
 	Leftovers *Leftovers `json:"leftovers,omitempty"`
+
+	// Checks are the results of the stage's checks, if the content came with any.
+	// +optional
+	Checks *ChecksStatus `json:"checks,omitempty"`
 }
 
 // MaxLeftoverBytes is the limit of Leftovers.Hashes.

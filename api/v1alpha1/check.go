@@ -61,3 +61,64 @@ type ServicePort struct {
 	// +kubebuilder:validation:Maximum=65535
 	Port int32 `json:"port"`
 }
+
+// CheckPhase is where one check stands on one cluster.
+// +kubebuilder:validation:Enum=Running;Passed;Failed
+type CheckPhase string
+
+// The phases of a check.
+const (
+	CheckRunning CheckPhase = "Running"
+	// CheckPassed has had a passing measurement at or after the end of the soak.
+	CheckPassed CheckPhase = "Passed"
+	// CheckFailed has had more failed measurements than its failureLimit.
+	CheckFailed CheckPhase = "Failed"
+)
+
+// ChecksStatus is what an agent has measured of one delivery of content.
+type ChecksStatus struct {
+	// ContentSequence is the sequence of the statement that brought the content.
+	ContentSequence int64 `json:"contentSequence"`
+
+	// Sequence is that of the statement that brought the checks as they are now.
+	Sequence int64 `json:"sequence"`
+
+	// HeardTime is when the hub last heard of a measurement.
+	// +optional
+	HeardTime *metav1.Time `json:"heardTime,omitempty"`
+
+	// Results has an entry for each check.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Results []CheckResult `json:"results,omitempty"`
+}
+
+// CheckResult sums up the measurements of one check.
+type CheckResult struct {
+	// Name of the check.
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// Phase is where it stands.
+	Phase CheckPhase `json:"phase"`
+
+	// Measurements is how many were taken.
+	// +optional
+	Measurements int32 `json:"measurements,omitempty"`
+
+	// Failures is how many of them failed.
+	// +optional
+	Failures int32 `json:"failures,omitempty"`
+
+	// Value is what the last one saw, if it saw a number. Of several series, it is
+	// that of the first which failed, or else of the first.
+	// +kubebuilder:validation:MaxLength=32
+	// +optional
+	Value string `json:"value,omitempty"`
+
+	// LastFailure says why the last failed one failed.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	LastFailure string `json:"lastFailure,omitempty"`
+}

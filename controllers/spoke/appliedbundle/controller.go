@@ -25,6 +25,7 @@ import (
 	"pennant.dev/pennant/internal/protocol/bundle"
 	"pennant.dev/pennant/internal/protocol/wire"
 	"pennant.dev/pennant/internal/spoke/apply"
+	"pennant.dev/pennant/internal/spoke/checker"
 )
 
 // Options configure a Controller. All but Retired, Repaired and Log are required.
@@ -55,6 +56,8 @@ type Controller struct {
 	engine  *apply.Engine
 	loader  *apply.Loader
 	client  *client
+	// prometheus takes the measurements of checks.
+	prometheus *checker.Client
 	// watched has only the AppliedBundles' metadata, since the agent's own writes
 	// are nearly all that ever changes them.
 	watched     *listwatch.Store[*metav1.PartialObjectMetadata]
@@ -89,6 +92,9 @@ func New(options Options) (*Controller, error) {
 	}
 	c.engine.OnRepair = options.Repaired
 	if c.client, err = newClient(options.Config); err != nil {
+		return nil, err
+	}
+	if c.prometheus, err = checker.NewClient(options.Config); err != nil {
 		return nil, err
 	}
 	c.watched, c.floor = listwatch.NewStore(c.appliedBundleChanged), &sequenceFloor{client: c.client}

@@ -15,6 +15,7 @@ import (
 	"pennant.dev/pennant/internal/protocol/bundle"
 	"pennant.dev/pennant/internal/protocol/wire"
 	"pennant.dev/pennant/internal/spoke/apply"
+	"pennant.dev/pennant/internal/spoke/checker"
 )
 
 // placement is what the agent knows of one Placement. Its passes run one at a
@@ -25,6 +26,7 @@ type placement struct {
 	applier  *apply.Applier
 	log      logr.Logger
 	reporter *reporter
+	checker  *checker.Checker
 	cache    layerCache
 	// eventBudget is safe for concurrent use.
 	eventBudget *rate.Limiter
@@ -54,6 +56,7 @@ func newPlacement(c *Controller, address bundle.Placement) *placement {
 	p := &placement{Controller: c, address: address, log: c.options.Log.WithValues("placement", address.String())}
 	p.applier = c.engine.NewApplier(address, p.enqueue)
 	p.reporter = &reporter{address: address, client: c.client, send: c.options.Report, queue: c.statusWrites, log: p.log}
+	p.checker = &checker.Checker{Measure: c.prometheus.Measure, Changed: p.enqueue}
 	p.cache = layerCache{address: address, client: c.client}
 	p.eventBudget = rate.NewLimiter(rate.Every(eventInterval), eventBurst)
 	return p
@@ -85,6 +88,7 @@ func (p *placement) reconcile(ctx context.Context) error {
 	// still owns its objects, until an operator deletes its AppliedBundle.
 	if p.offer == nil && (!p.stored.exists() || p.accepted.content.NamesOnly()) {
 		p.applier.StopWatching()
+		p.checker.Stop()
 		p.reporter.reset()
 		return p.cleanUp(ctx)
 	}

@@ -32,6 +32,8 @@ type report struct {
 	// leftovers holds the hashes of v1alpha1.Leftovers, if listed is true.
 	leftovers string
 	listed    bool
+	// checks is never changed, so comparing the pointer is enough.
+	checks *v1alpha1.ChecksStatus
 }
 
 var stateForHealth = map[v1alpha1.Health]wire.BundleReport_State{
@@ -45,6 +47,9 @@ var stateForHealth = map[v1alpha1.Health]wire.BundleReport_State{
 func (p *placement) publish(ctx context.Context, result apply.Result, err error) {
 	if ctx.Err() != nil {
 		return // The agent is stopping, which is no failure of the Placement.
+	}
+	if p.accepted != nil {
+		p.checker.Follow(ctx, &p.accepted.statement, err == nil && !p.stored.suspended && result.Health == v1alpha1.HealthHealthy)
 	}
 	var r report
 	switch o, refusal := p.offer, p.offer.refusal(); {
@@ -81,7 +86,7 @@ func (p *placement) publishIfSlow(message string) {
 // newReport returns a report with the accepted sequence, which the hub's next statement must exceed, and the
 // leftovers, for which the hub decides whether another Placement wants them.
 func (p *placement) newReport(state wire.BundleReport_State, reason, message string) report {
-	r := report{offer: p.offer, state: state, reason: reason, message: message}
+	r := report{offer: p.offer, state: state, reason: reason, message: message, checks: p.checker.Status()}
 	if p.accepted != nil {
 		r.sequence, r.revision = p.accepted.statement.Sequence, p.accepted.statement.Revision
 	} else if p.offer != nil {
@@ -111,7 +116,7 @@ func (r report) toWire(address bundle.Placement) *wire.BundleReport {
 	return &wire.BundleReport{
 		Namespace: address.Namespace, Placement: address.Name, EnvelopeDigest: r.offer.digest,
 		State: r.state, Reason: r.reason, Message: r.message, Sequence: r.sequence, Revision: r.revision,
-		DriftReason: r.drift.Reason, DriftMessage: r.drift.Message, Leftovers: leftovers,
+		DriftReason: r.drift.Reason, DriftMessage: r.drift.Message, Leftovers: leftovers, Checks: wire.CheckResultsOf(r.checks),
 		Objects: &wire.ObjectCounts{
 			Total: r.counts.Total, Healthy: r.counts.Healthy, Progressing: r.counts.Progressing, Failed: r.counts.Failed, Unknown: r.counts.Unknown,
 		},
@@ -121,7 +126,7 @@ func (r report) toWire(address bundle.Placement) *wire.BundleReport {
 // toStatus keeps the transition times of current, and conditions that others have set.
 func (r report) toStatus(current v1alpha1.BundleStatus, generation int64) v1alpha1.BundleStatus {
 	status := *current.DeepCopy()
-	status.ObservedGeneration, status.Objects = generation, r.counts
+	status.ObservedGeneration, status.Objects, status.Checks = generation, r.counts, r.checks
 	status.Sequence, status.Revision = r.sequence, text.Line(r.revision, maxRevisionBytes)
 	for _, condition := range []struct {
 		name  string

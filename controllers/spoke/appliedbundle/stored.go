@@ -80,6 +80,7 @@ func (p *placement) readStored(ctx context.Context) error {
 		problem: decode.Problem(object),
 	}
 	p.reporter.noteStoredStatus(object)
+	p.checker.Restore(object.Status.Checks)
 
 	// The envelope was verified before it was stored, perhaps with a key that is no longer
 	// trusted. It gives the sequence, but is applied only if loadCachedBundle can verify it again.

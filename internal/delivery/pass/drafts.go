@@ -38,6 +38,7 @@ func (d *decider) draftRollout() error {
 		draft    func(rollout.Cluster) Draft
 	}{
 		{d.Deliver, d.deliver}, {d.Resign, d.resign}, {d.RollBack, d.rollBack}, {d.Remove, d.remove}, {d.Release, d.release},
+		{d.Recheck, d.recheck},
 		{d.Amend, func(c rollout.Cluster) Draft { return amend(d.Bundles[c.Name]) }},
 	} {
 		for _, name := range step.clusters {
@@ -90,7 +91,7 @@ func (d *decider) withContent(cluster string, r *Rendered) Draft {
 }
 
 func (d *decider) deliver(c rollout.Cluster) Draft {
-	draft := d.withContent(c.Name, d.plan.Clusters[c.Name])
+	draft := d.withChecks(d.withContent(c.Name, d.plan.Clusters[c.Name]), c)
 	var supersedes bool
 	if draft.History, supersedes = d.Delivered(d.view, c, draft.Sequence); supersedes {
 		draft.supersedes = d.Bundles[c.Name].Spec.Envelope
@@ -101,6 +102,7 @@ func (d *decider) deliver(c rollout.Cluster) Draft {
 func (d *decider) resign(c rollout.Cluster) Draft {
 	draft, last := d.withContent(c.Name, d.plan.Clusters[c.Name]), d.Bundles[c.Name].Statement
 	draft.History, draft.Revision, draft.SpareBefore = c.Resigned(), last.Revision, last.SpareBefore
+	draft.Checks = last.Checks
 	// Workloads are unmarked in a rollback, and in content of the first release, which measured no time of health.
 	if last.SpareBefore == 0 {
 		draft.HasWorkloads = d.Bundles[c.Name].Spec.HasWorkloads
@@ -197,5 +199,6 @@ func (d Draft) restored(store Store, keys v1alpha1.SpokeIdentitySpec) (healthy b
 	}
 	healthy.Sequence, healthy.History, healthy.Handovers = d.Sequence, d.History, d.Handovers
 	healthy.ServiceAccount, healthy.SpareBefore, healthy.NoRepair = d.ServiceAccount, d.SpareBefore, d.NoRepair
+	healthy.Checks = nil // It has passed them, and an agent that is too old for them must accept a rollback.
 	return healthy, err
 }

@@ -79,6 +79,7 @@ func (in *Inputs) describeCluster(name string, steered scopes) rollout.Cluster {
 	}
 	awaitsDecision := b.awaitsDecision()
 	c.Issued = in.describeBundle(b, awaitsDecision)
+	c.ChecksDiffer = in.checksDiffer(b, c.Stage)
 	// An agent that waits for the hub to let it prune is not late.
 	if awaitsDecision && b.accepted() {
 		c.HeardSince = in.Now
@@ -126,6 +127,7 @@ func (in *Inputs) describeBundle(b *Bundle, awaitsDecision bool) *rollout.Issued
 	case state.Reason != v1alpha1.ReasonOffline:
 		issued.Unreadable = &rollout.Problem{Reason: state.Reason, Message: state.Message}
 	}
+	describeChecks(b, issued)
 	if in.Placement == nil {
 		return issued // Without a Placement, nothing says that it should be signed again.
 	}

@@ -23,6 +23,8 @@ type Decision struct {
 	// Release has lost its grant, and gets an orphaning statement. Amend gets its present statement with the
 	// grant's identity, and with drift repair on or off. No gate or suspension delays either.
 	Release, Amend []string
+	// Recheck gets its present statement with the checks that its stage has now.
+	Recheck []string
 	// DeleteBundle has its Bundle deleted, which changes nothing on the cluster.
 	DeleteBundle []string
 	// Held would get a withdrawal, once Approval is given.
@@ -76,6 +78,7 @@ func Decide(p Placement) Decision {
 	}
 	d.rollBack(p, selected)
 	d.Resign = without(d.Resign, d.RollBack)
+	d.Recheck = without(d.Recheck, slices.Concat(d.Resign, d.RollBack, d.Release))
 	d.DeleteBundle = without(d.DeleteBundle, d.Deliver)
 
 	into := &d.Remove
@@ -96,7 +99,7 @@ func Decide(p Placement) Decision {
 		}
 	}
 	// Any other new statement is amended too.
-	d.Amend = without(d.Amend, slices.Concat(d.Deliver, d.Resign, d.RollBack, d.Remove, d.DeleteBundle))
+	d.Amend = without(d.Amend, slices.Concat(d.Deliver, d.Resign, d.Recheck, d.RollBack, d.Remove, d.DeleteBundle))
 	return d
 }
 

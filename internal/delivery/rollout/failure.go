@@ -17,7 +17,7 @@ const errorGrace = 30 * time.Second
 // at it. One that was healthy before the rollout, and that it left alone, is not
 // the rollout's concern.
 func (r progress) changing(c Cluster) bool {
-	return c.active() && c.Current() && !c.Ready() && !r.due(c) && (r.updated(c) || !c.Issued.stayedHealthy())
+	return c.active() && c.Current() && !c.Ready() && !r.due(c) && (r.updated(c) || !c.Issued.proven())
 }
 
 // countFailures notes the failed clusters, and stops the rollout if they are too many.
@@ -28,11 +28,11 @@ func (r progress) countFailures() {
 	// While nothing moves, as when the last stage is offline for weeks, a cluster that
 	// has passed its stage and then turns unhealthy says nothing about the change.
 	moving := slices.ContainsFunc(r.selected, func(c Cluster) bool {
-		return c.active() && (r.due(c) || (r.changing(c) && !c.Issued.stayedHealthy()))
+		return c.active() && (r.due(c) || (r.changing(c) && !c.Issued.proven()))
 	})
 	var first string
 	for _, c := range r.selected {
-		if !r.changing(c) || c.Issued.newlyHealthy() || (!moving && r.established(c)) {
+		if !r.changing(c) || (c.Issued.newlyHealthy() && !c.Issued.failedChecks()) || (!moving && r.established(c)) {
 			continue
 		}
 		if deadline, problem := r.deadline(c); r.Now.Before(deadline) {
@@ -56,11 +56,14 @@ func (r progress) countFailures() {
 // cannot tell, as that starts afresh when a cluster joins or leaves.
 func (r progress) established(c Cluster) bool {
 	outlasted := c.Issued.HealthyFor > r.Strategy.Stages[c.Stage].Soak+r.Strategy.Timeout
-	return c.Issued.stayedHealthy() && (r.passed(c.Stage) || outlasted)
+	return c.Issued.proven() && (r.passed(c.Stage) || outlasted)
 }
 
 // deadline returns when a changing cluster counts as failed, and for what.
 func (r progress) deadline(c Cluster) (time.Time, Problem) {
+	if at, problem, found := r.checksDeadline(c); found {
+		return at, problem
+	}
 	since := latest(time.UnixMilli(c.Issued.History.Time), c.HeardSince)
 	timedOut := Problem{ReasonTimedOut, fmt.Sprintf("Not healthy within %s", r.Strategy.Timeout)}
 	report := c.Issued.Report

@@ -18,7 +18,7 @@ func (d Decision) Delivered(p Placement, c Cluster, sequence int64) (history bun
 	// Content that was healthy for a while and then failed, in a rollout that never
 	// finished, is nothing to go back to.
 	failedLater := c.Issued.History.Rollout == d.Rollout.ID && !c.Issued.ready() && history.Fallback != ""
-	return history, c.Issued.stayedHealthy() && !failedLater
+	return history, c.Issued.proven() && !failedLater
 }
 
 // RolledBack returns the history to sign with the content that a cluster returns to. If it is rolled back alone,

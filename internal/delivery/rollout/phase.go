@@ -34,7 +34,7 @@ func (d *Decision) rollOut(p Placement, selected []Cluster) {
 		r.countFailures()
 		r.byStage()
 	}
-	r.status.Settled = !slices.ContainsFunc(selected, func(c Cluster) bool { return c.active() && (r.due(c) || r.changing(c)) })
+	r.status.Settled = len(r.Recheck) == 0 && !slices.ContainsFunc(selected, func(c Cluster) bool { return c.active() && (r.due(c) || r.changing(c)) })
 	r.sampleStoppedContent()
 }
 
@@ -93,6 +93,7 @@ func (r progress) allAtOnce() {
 		if r.due(c) && c.Joined && !c.Suspended && !c.Held && !r.stopped() {
 			r.deliver(c)
 		}
+		r.recheck(c)
 	}
 	unready := slices.ContainsFunc(r.selected, func(c Cluster) bool { return c.active() && !c.Ready() })
 	if !unready && len(r.Deliver) == 0 {

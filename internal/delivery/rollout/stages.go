@@ -59,15 +59,21 @@ func (r progress) byStage() {
 func (r progress) runStage(stage Stage, members []Cluster, status *v1alpha1.StageStatus) {
 	var due []Cluster
 	var soakEnds time.Time
-	changing, ready, readyUpdated := 0, 0, 0
+	changing, checking, ready, readyUpdated := 0, 0, 0, 0
 	for _, c := range members {
 		_, tolerated := r.failed[c.Name]
 		switch {
 		case !c.active():
 		case r.due(c):
 			due = append(due, c)
+		case r.recheck(c):
+			changing++
 		case r.changing(c) && !tolerated:
 			changing++
+			if c.Issued.checking() {
+				checking++
+				soakEnds = latest(soakEnds, latest(stage.passesAt(c), c.Issued.Report.Since))
+			}
 		case c.Ready():
 			ready++
 			if r.updated(c) {
@@ -78,7 +84,7 @@ func (r progress) runStage(stage Stage, members []Cluster, status *v1alpha1.Stag
 	}
 
 	// While some member still lacks the change, only members that this rollout has updated count as proof.
-	if slices.ContainsFunc(members, func(c Cluster) bool { return c.Joined && (!c.Current() || !c.Issued.stayedHealthy()) }) {
+	if slices.ContainsFunc(members, func(c Cluster) bool { return c.Joined && (!c.Current() || !c.Issued.proven()) }) {
 		ready = readyUpdated
 	}
 
@@ -86,6 +92,8 @@ func (r progress) runStage(stage Stage, members []Cluster, status *v1alpha1.Stag
 	switch {
 	case len(due) > 0 && !r.approved(stage, status.PlanDigest, due):
 		status.Phase = v1alpha1.StageAwaitingApproval
+	case len(due) == 0 && checking > 0 && checking == changing: // The last measurement ends this soak, not the clock.
+		status.Phase, status.SoakEnds = v1alpha1.StageSoaking, new(metav1.NewTime(soakEnds).Rfc3339Copy())
 	case len(due)+changing > 0:
 		status.Phase = v1alpha1.StageProgressing
 		r.fillSlots(stage, due, stage.slots(len(members))-changing)
@@ -153,7 +161,7 @@ func (r progress) fillSlots(stage Stage, due []Cluster, free int) {
 	for _, healthy := range []bool{false, true} {
 		for _, c := range due {
 			switch {
-			case (c.Issued.ready() && !c.Issued.newlyHealthy()) != healthy:
+			case c.Issued.good() != healthy:
 			case free <= 0:
 				r.wait(c, ReasonWaitingForStage, "Waiting for its turn in stage %s", stage.Name)
 			case r.deliver(c):

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/delivery/checks"
+	"pennant.dev/pennant/internal/protocol/bundle"
 )
 
 const (
@@ -34,6 +36,7 @@ type Stage struct {
 	Manual        bool
 
 	selector labels.Selector
+	checks   *bundle.Checks
 }
 
 // Compile returns nil for a Placement without a rollout.
@@ -50,8 +53,11 @@ func Compile(spec *v1alpha1.Rollout) (*Strategy, error) {
 		if written.Soak != nil {
 			stage.Soak = written.Soak.Duration
 		}
+		var err error
+		if stage.checks, err = checks.Compile(written.Checks, max(stage.Soak, MinHealthyTime(spec))); err != nil {
+			return nil, fmt.Errorf("spec.rollout.stages[%d].%w", i, err)
+		}
 		if written.Selector != nil {
-			var err error
 			if stage.selector, err = metav1.LabelSelectorAsSelector(written.Selector); err != nil {
 				return nil, fmt.Errorf("spec.rollout.stages[%d].selector: %w", i, err)
 			}

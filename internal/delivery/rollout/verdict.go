@@ -77,11 +77,13 @@ func judge(p Placement, d Decision, c Cluster) verdict {
 		return verdict{c.Name, queued, wait}
 	case hasFailed:
 		return verdict{c.Name, failed, failure}
+	case c.Current() && c.Issued.failedChecks():
+		return verdict{c.Name, failed, c.Issued.Unproven.Problem}
 	case !c.Current() || c.Issued.Report == nil:
 		return verdict{c.Name, progressing, waitingForAgent}
 	case c.Issued.Report.Failed:
 		return verdict{c.Name, failed, c.Issued.Report.Problem}
-	case c.Issued.newlyHealthy():
+	case c.Issued.newlyHealthy(), c.Issued.checking():
 		return verdict{c.Name, progressing, c.Issued.Explain(p.Now)}
 	}
 	return verdict{c.Name, progressing, c.Issued.Report.Problem}
@@ -124,6 +126,8 @@ func (i *Issued) Explain(now time.Time) Problem {
 		return Problem{ReasonRolledBack, healthyAgain + ", but not everything is pruned: " + i.Report.Message}
 	case undone:
 		return Problem{ReasonRolledBack, healthyAgain}
+	case i.failedChecks(), i.checking():
+		return i.Unproven.Problem
 	case i.Report == nil:
 		return waitingForAgent
 	case i.newlyHealthy():

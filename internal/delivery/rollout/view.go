@@ -55,6 +55,8 @@ type Cluster struct {
 	Revoked bool
 	// NeedsAmending is true if the grant now has another identity, or drift repair is to stop or resume.
 	NeedsAmending bool
+	// ChecksDiffer is true if its statement has other checks than its stage, and is no rollback.
+	ChecksDiffer bool
 	// Stage is its index in the Strategy's stages.
 	Stage int
 	// ContentID is what it should run. It is empty, with Unrendered saying why,
@@ -94,6 +96,10 @@ type Issued struct {
 	Report *Report
 	// Unreadable is why the agent cannot tell its health, if it has said so.
 	Unreadable *Problem
+	// Unproven is nil if the content came without checks, or has passed them.
+	Unproven *Unproven
+	// CheckedTooSoon is true if it has passed them, but before the end of a soak that started again.
+	CheckedTooSoon bool
 }
 
 // Report is what an agent has reported on a Bundle.
@@ -128,8 +134,10 @@ func (c Cluster) accepted() bool {
 	return c.Current() && c.Issued.Report != nil && c.Issued.Report.Accepted
 }
 
-// Ready reports whether the cluster is healthy at the content that it should run, and has met minHealthyTime.
-func (c Cluster) Ready() bool { return c.Current() && c.Issued.ready() && !c.Issued.newlyHealthy() }
+// Ready reports whether the cluster is healthy at the content that it should run, has met minHealthyTime, and has passed its checks.
+func (c Cluster) Ready() bool { return c.Current() && c.Issued.good() }
+
+func (i *Issued) good() bool { return i.ready() && !i.newlyHealthy() && i.Unproven == nil }
 
 // paused is true whether the hub or the spoke's own operator has paused it.
 func (c Cluster) paused() bool {
@@ -154,8 +162,8 @@ func (p Placement) rejected(c Cluster, rollout *v1alpha1.RolloutStatus) bool {
 
 // needsDelivery reports whether the cluster's Bundle is not the one that it should have.
 func (p Placement) needsDelivery(c Cluster) bool {
-	if c.Current() { // a retry gives those that never stayed healthy a fresh start
-		return c.Issued.History.Attempt != p.Attempt && !c.Issued.stayedHealthy()
+	if c.Current() { // a retry gives those that never stayed healthy, or have not passed their checks, a fresh start
+		return c.Issued.History.Attempt != p.Attempt && !c.Issued.proven()
 	}
 	return c.ContentID != ""
 }

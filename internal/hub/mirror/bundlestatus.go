@@ -109,6 +109,7 @@ func recordReport(b *v1alpha1.Bundle, report *wire.BundleReport) {
 	}
 	condition.SetIf(&b.Status.Observed, v1alpha1.ConditionDrifted, report.GetDriftReason() != "",
 		cleanReason(report.GetDriftReason()), text.Line(report.GetDriftMessage(), wire.MaxMessageBytes))
+	recordChecks(b, report.GetChecks())
 	counts := report.GetObjects()
 	b.Status.Sequence = sequence
 	b.Status.Revision = text.Line(report.GetRevision(), maxRevisionBytes)

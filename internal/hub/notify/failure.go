@@ -26,6 +26,8 @@ const (
 var clusterFailures = map[string]time.Duration{
 	rollout.ReasonDegraded:           0,
 	rollout.ReasonTimedOut:           0,
+	rollout.ReasonChecksFailed:       0,
+	rollout.ReasonAgentTooOld:        briefly,
 	reasonRenderFailed:               briefly,
 	reasonEmptyTemplate:              briefly,
 	v1alpha1.ReasonUnhealthy:         briefly,

@@ -21,6 +21,10 @@ var (
 	OverObject = Dialect{"object", sync.OnceValues(func() (*cel.Env, error) {
 		return newEnvironment(cel.Variable("object", anyMap))
 	})}
+	// OverResult reads result, a number that a check has measured.
+	OverResult = Dialect{"result", sync.OnceValues(func() (*cel.Env, error) {
+		return newEnvironment(cel.Variable("result", cel.DoubleType))
+	})}
 	// OverProjected reads what the hub knows of a projected object.
 	OverProjected = Dialect{"cluster, object, fields and health", sync.OnceValues(func() (*cel.Env, error) {
 		return newEnvironment(cel.Variable("cluster", anyMap), cel.Variable("object", anyMap),

@@ -43,7 +43,7 @@ func CategoryOf(reason string) Category {
 	case v1alpha1.ReasonHealthy, v1alpha1.ReasonObserved:
 		return Healthy
 	case v1alpha1.ReasonProgressing, rollout.ReasonWaitingForStage, rollout.ReasonWaitingForDependency, rollout.ReasonWithdrawing,
-		rollout.ReasonRollingBack, commits.ReasonHandingOver, "WaitingForFleet", "WaitingForSource":
+		rollout.ReasonRollingBack, rollout.ReasonChecking, commits.ReasonHandingOver, "WaitingForFleet", "WaitingForSource":
 		return Progressing
 	case v1alpha1.ReasonDrifted, v1alpha1.ReasonContested:
 		return Drifted

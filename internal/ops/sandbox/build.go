@@ -89,7 +89,7 @@ func (s *supervisor) startControlPlanes(ctx context.Context) (hub *controlplane.
 	start(Hub, controlplane.Controllers, v1alpha1.FleetNamespace, &hub, s.HubAPIServerFlags...)
 	spokes = make([]*controlplane.Cluster, len(s.State.Clusters))
 	for i, name := range s.State.Clusters {
-		start(name, controlplane.Workloads, metav1.NamespaceDefault, &spokes[i])
+		start(name, controlplane.Workloads, metav1.NamespaceDefault, &spokes[i], s.SpokeAPIServerFlags[name]...)
 	}
 	err = starting.Wait()
 	return hub, spokes, err

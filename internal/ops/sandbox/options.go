@@ -31,6 +31,8 @@ type Options struct {
 	HubReplicas int
 	// HubAPIServerFlags are added to those of the hub's API server. A sandbox that is already up keeps its own.
 	HubAPIServerFlags []string
+	// SpokeAPIServerFlags are the same for the spokes, by name.
+	SpokeAPIServerFlags map[string][]string
 	// Empty starts the repository with only fleet/clusters.yaml, which holds unlabelled clusters.
 	Empty bool
 	// Exec lets the simulated nodes run exec commands as local processes, for anyone who can reach loopback.

@@ -49,7 +49,7 @@ func Up(ctx context.Context, options Options) (*Sandbox, error) {
 	defer lock.Close()
 
 	plan := launch{Folder: folder, OwnerPID: options.OwnerPID, Timeout: cmp.Or(options.Timeout, DefaultTimeout)}
-	plan.HubAPIServerFlags = options.HubAPIServerFlags
+	plan.HubAPIServerFlags, plan.SpokeAPIServerFlags = options.HubAPIServerFlags, options.SpokeAPIServerFlags
 	plan.State = stateFile{Facts: Facts{Clusters: options.Clusters, HubReplicas: options.HubReplicas, Empty: options.Empty, Exec: options.Exec}, MadeFolder: madeFolder}
 	if plan.State, err = folder.claim(plan.State, options.Progress); err != nil {
 		return nil, err
@@ -94,7 +94,8 @@ type launch struct {
 	HubProgram   string
 	AgentProgram string
 
-	HubAPIServerFlags []string
+	HubAPIServerFlags   []string
+	SpokeAPIServerFlags map[string][]string
 }
 
 const lockFD, reportsFD = 3, 4

@@ -59,6 +59,8 @@ type Statement struct {
 	HealthChecks   []v1alpha1.HealthCheck `json:"healthChecks,omitempty"`
 	// NoRepair has the agent report drift and leave it, while the hub has the cluster suspended.
 	NoRepair bool `json:"noRepair,omitempty"`
+	// Checks are those of the cluster's stage. They are no part of the content, and a rollback has none.
+	Checks *Checks `json:"checks,omitempty"`
 	// Handovers name what must not be pruned yet, as a Placement may want it. See package ownership.
 	Handovers []Handover `json:"handovers,omitempty"`
 	// SpareBefore is set on a rollback, to the Unix time of the undone change. The time matters only

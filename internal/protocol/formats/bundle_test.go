@@ -42,6 +42,13 @@ var statements = map[string]bundle.Statement{
 		Sequence: 3, Action: bundle.Apply, Revision: "main@sha1:2", ContentID: "content-2", Objects: 2, DefaultNamespace: "web",
 		NoRepair: true, History: bundle.History{Since: 2},
 	},
+	"checks": {
+		Sequence: 3, Action: bundle.Apply, Revision: "main@sha1:2", ContentID: "content-2", Objects: 2, DefaultNamespace: "web", History: bundle.History{Since: 2},
+		Checks: &bundle.Checks{Since: 3, Time: 1767225600000, SoakMillis: 600000, Items: []bundle.Check{{
+			Name: "errors", Pass: "result < 0.01", IntervalMillis: 30000, FailureLimit: 1,
+			Prometheus: v1alpha1.PrometheusQuery{Service: v1alpha1.ServicePort{Namespace: "monitoring", Name: "prometheus", Port: 9090}, Query: "error_ratio"},
+		}}},
+	},
 	"rollback": {
 		Sequence: 6, Action: bundle.Apply, Revision: "main@sha1:2", ContentID: "content-2", Objects: 2, DefaultNamespace: "web",
 		SpareBefore: 1767225600, History: bundle.History{Since: 6, Rejected: "content-5"},

@@ -15,6 +15,7 @@ type agentPlacement struct {
 	// accepted and inventory are its AppliedBundle.
 	accepted  *envelope
 	inventory inventory
+	agentChecks
 	agentMemory
 
 	sync, mirror task
@@ -31,6 +32,7 @@ type agentMemory struct {
 	// waits is true if the last pass read the claims of other Placements.
 	waits  bool
 	report *report
+	soak   soak
 }
 
 type inventory [numObjects]struct {
@@ -97,6 +99,7 @@ func (a *agentPlacement) reportDelay() {
 	if a.accepted != nil {
 		r.sequence, r.leftovers = a.accepted.Sequence, a.leftovers(a.offer, a.accepted, a.inventory)
 	}
+	r.checks = a.results
 	a.publish(r)
 }
 
@@ -108,7 +111,7 @@ var (
 	failed      = condition.State{Phase: condition.Stalled, Reason: v1alpha1.ReasonUnhealthy}
 	conflicting = condition.State{Phase: condition.Stalled, Reason: v1alpha1.ReasonConflict}
 	refused     = condition.State{Phase: condition.Stalled, Reason: v1alpha1.ReasonStaleSequence}
-	gravity     = [...]condition.State{ready, progressing, drifted, failed, conflicting, refused}
+	gravity     = [...]condition.State{ready, progressing, drifted, failed, conflicting, refused, tooOld}
 )
 
 // syncPass follows Sync of internal/spoke/apply.
@@ -126,6 +129,9 @@ func (a *agentPlacement) reconcile(t *task) {
 	a.waits = false
 	p.admit()
 	if p.current == nil {
+		if p.state == tooOld {
+			a.publish(&report{about: p.seen, state: tooOld})
+		}
 		return
 	}
 	t.pause()
@@ -140,6 +146,7 @@ func (a *agentPlacement) reconcile(t *task) {
 	}
 	p.judge()
 	r := &report{about: p.seen, state: p.state, sequence: p.current.Sequence, leftovers: a.leftovers(p.seen, p.current, p.entries)}
+	r.checks = p.measure()
 	healthy := a.spoke.healthy()
 	t.pause()
 	p.store()
@@ -170,7 +177,9 @@ func (p *syncPass) admit() {
 	if p.seen == nil {
 		return
 	}
-	if p.accepted != nil && p.accepted != p.seen && p.seen.CheckNewer(p.accepted.Sequence) != nil {
+	if p.spoke.released && p.seen.Checks != nil {
+		p.note(tooOld)
+	} else if p.accepted != nil && p.accepted != p.seen && p.seen.CheckNewer(p.accepted.Sequence) != nil {
 		p.note(refused)
 	} else {
 		p.current, p.offered = p.seen, p.seen

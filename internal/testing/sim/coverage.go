@@ -36,6 +36,10 @@ const (
 	agentCrashedInPass
 	agentUpgraded
 	workedAround
+	checksPassed
+	checksFailed
+	checksSignedAgain
+	checksRefused
 	numSituations
 )
 
@@ -67,6 +71,10 @@ var situationNames = [numSituations]string{
 	agentCrashedInPass:     "an agent crashes in a pass",
 	workedAround:           "the end needs a commit to work around a known limit",
 	agentUpgraded:          "a released agent is upgraded",
+	checksPassed:           "a cluster passes its checks",
+	checksFailed:           "a cluster fails its checks",
+	checksSignedAgain:      "checks are signed again for the same content",
+	checksRefused:          "a released agent refuses checks",
 }
 
 // situationOfReason has those that show in a Placement's Ready condition.
@@ -75,6 +83,7 @@ var situationOfReason = map[string]situation{
 	rollout.ReasonHeld:                 held,
 	rollout.ReasonAwaitingApproval:     awaitedApproval,
 	rollout.ReasonWaitingForDependency: awaitedDependency,
+	rollout.ReasonAgentTooOld:          checksRefused,
 	"RenderFailed":                     renderFailed,
 	v1alpha1.ReasonConflict:            conflicted,
 	v1alpha1.ReasonDrifted:             observerSawDrift,

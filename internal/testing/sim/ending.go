@@ -31,6 +31,7 @@ func (w *world) mend() {
 	w.worktree = w.head().tree
 	w.worktree.mend()
 	w.push()
+	w.mendChecks()
 	for _, s := range w.spokes {
 		if !s.online {
 			w.toggleOnline(s)
@@ -65,7 +66,7 @@ func (w *world) retryAll() (acted bool) {
 
 func (w *world) needsRetry(p placementID) bool {
 	object := w.hub.api.placements[p]
-	stopped := []string{rollout.ReasonHalted, rollout.ReasonRolledBack, rollout.ReasonRollbackIncomplete}
+	stopped := []string{rollout.ReasonHalted, rollout.ReasonRolledBack, rollout.ReasonRollbackIncomplete, rollout.ReasonChecksFailed}
 	return slices.Contains(stopped, w.hub.api.reason(p)) || isHeld(object)
 }
 

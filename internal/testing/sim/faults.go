@@ -31,6 +31,10 @@ const (
 	ledgerWakesNobody
 	// workloadsNotMarked has no Bundle say that it has workloads.
 	workloadsNotMarked
+	// anyMeasurementPasses has the hub take a check for passed as soon as it hears of it.
+	anyMeasurementPasses
+	// rollbackKeepsChecks has a rollback carry the checks that its content first came with.
+	rollbackKeepsChecks
 )
 
 func (f fault) fleetsToWaitFor(fleets []v1alpha1.Fleet) []v1alpha1.Fleet {

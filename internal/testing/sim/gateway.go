@@ -15,13 +15,14 @@ type report struct {
 	state     condition.State
 	sequence  int64
 	leftovers *v1alpha1.Leftovers
+	checks    *v1alpha1.ChecksStatus
 	// healthy is what really ran, and was healthy, on the cluster then. Only the invariants read it, and released.
 	healthy  content
 	released bool
 }
 
 func (r *report) equal(other *report) bool {
-	if other == nil || r.about != other.about || r.state != other.state || r.sequence != other.sequence {
+	if other == nil || r.about != other.about || r.state != other.state || r.sequence != other.sequence || r.checks != other.checks {
 		return false
 	}
 	if r.leftovers == nil || other.leftovers == nil {
@@ -103,6 +104,7 @@ func (a *agentPlacement) mirrorReport(t *task) {
 	next.report, next.Status.Observed = latest, observed(state, current.Generation, since)
 	if latest != nil {
 		next.Status.Sequence, next.Status.Leftovers = latest.sequence, latest.leftovers
+		next.Status.Checks = a.recordChecks(current, latest)
 		next.byReleasedAgent = latest.released
 		a.w.logf("%s: reports %s as %s", s.id, a.id, latest.state.Reason)
 	}

@@ -66,6 +66,9 @@ func (e *envelope) String() string {
 	if e.observes() {
 		text += ", Observe"
 	}
+	if e.Checks != nil {
+		text += ", with checks"
+	}
 	if e.IsRollback() {
 		text += ", as a rollback"
 	}
@@ -300,6 +303,9 @@ func (r *placementPass) sign(draft pass.Draft) *envelope {
 	}
 	signed := &envelope{Statement: statement, content: contentOf(statement.Layers), hasWorkloads: draft.HasWorkloads && r.w.fault != workloadsNotMarked}
 	signed.dependsOn = draft.DependsOn
+	if r.w.fault == rollbackKeepsChecks && signed.History.Rejected != "" {
+		signed.Checks = r.store[signed.History.Fallback].Checks
+	}
 	if last := r.bundles[clusterNamed(draft.Cluster.Name)]; last != nil && amends(signed, last.envelope) && !r.w.fault.amend(signed, last.envelope) {
 		return nil
 	}
@@ -332,6 +338,7 @@ func (r *placementPass) putBundle(c clusterID, signed *envelope) {
 			r.w.fail(fallbackTooNew, "%s on %s falls back on %s", r.id, c, last.envelope)
 		}
 	}
+	r.checkSignedChecks(c, signed)
 	next.envelope = signed
 	if r.w.fault != staleStatusTrusted {
 		next.Generation++
@@ -371,6 +378,7 @@ func (r *placementPass) writeStatus(status v1alpha1.PlacementStatus, state condi
 	if state.Phase == condition.Ready {
 		r.w.checkReady(r)
 	}
+	r.checkEvidence(status, state)
 	if r.w.checkingQuiet && !reflect.DeepEqual(status, live.Status) {
 		r.w.writes++
 	}

@@ -157,6 +157,7 @@ func withAnnotation(annotations map[string]string, key, value string) map[string
 
 func (s placementSpec) toAPI() (spec v1alpha1.PlacementSpec) {
 	spec.Template.Path, spec.EmptyPolicy, spec.Rollout = templatePath, v1alpha1.EmptyPrune, rollouts[s.strategy]
+	spec.Rollout = s.checks.addTo(spec.Rollout)
 	spec.Clusters.All = !s.prodOnly
 	if s.prodOnly {
 		spec.Clusters.Selector = prodClusters

@@ -116,6 +116,10 @@ func TestKnownFaultsAreCaught(t *testing.T) {
 		"a stale status is trusted":                          {staleStatusTrusted, falselyReady},
 		"a workload is Ready at once":                        {workloadsNotMarked, falselyReady},
 		"a workload is a fallback at once":                   {workloadsNotMarked, fallbackTooNew},
+		"a Placement is Ready while its checks run":          {anyMeasurementPasses, readyUnchecked},
+		"a stage passes while its checks run":                {anyMeasurementPasses, passedUnchecked},
+		"content is a fallback while its checks run":         {anyMeasurementPasses, fallbackUnchecked},
+		"a rollback keeps its content's checks":              {rollbackKeepsChecks, rollbackChecked},
 		"the ledger wakes nobody":                            {ledgerWakesNobody, lostWakeUp},
 	} {
 		t.Run(name, func(t *testing.T) {

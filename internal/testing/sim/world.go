@@ -43,6 +43,7 @@ type world struct {
 
 	writes, passes int
 	checkingQuiet  bool
+	metricsMended  bool
 	seen           [numSituations]bool
 	// exempted is true if a released agent has lost the race that checkDeletion describes.
 	exempted  bool

@@ -98,6 +98,69 @@ spec:
                   accepted that statement's content.
                 format: date-time
                 type: string
+              checks:
+                description: Checks are the results of the stage's checks, if the
+                  content came with any.
+                properties:
+                  contentSequence:
+                    description: ContentSequence is the sequence of the statement
+                      that brought the content.
+                    format: int64
+                    type: integer
+                  heardTime:
+                    description: HeardTime is when the hub last heard of a measurement.
+                    format: date-time
+                    type: string
+                  results:
+                    description: Results has an entry for each check.
+                    items:
+                      description: CheckResult sums up the measurements of one check.
+                      properties:
+                        failures:
+                          description: Failures is how many of them failed.
+                          format: int32
+                          type: integer
+                        lastFailure:
+                          description: LastFailure says why the last failed one failed.
+                          maxLength: 512
+                          type: string
+                        measurements:
+                          description: Measurements is how many were taken.
+                          format: int32
+                          type: integer
+                        name:
+                          description: Name of the check.
+                          maxLength: 63
+                          type: string
+                        phase:
+                          description: Phase is where it stands.
+                          enum:
+                          - Running
+                          - Passed
+                          - Failed
+                          type: string
+                        value:
+                          description: |-
+                            Value is what the last one saw, if it saw a number. Of several series, it is
+                            that of the first which failed, or else of the first.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - name
+                      - phase
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  sequence:
+                    description: Sequence is that of the statement that brought the
+                      checks as they are now.
+                    format: int64
+                    type: integer
+                required:
+                - contentSequence
+                - sequence
+                type: object
               conditions:
                 description: Conditions are the object's current conditions.
                 items:

@@ -164,6 +164,10 @@ func waitsOf(p *live.Placement) (waits []Wait) {
 			waits = append(waits, Wait{"Stage " + stage.Name + " to stay healthy until its soak ends", stage.SoakEnds.Time})
 		}
 	}
+	checking := alike(p, func(d *live.Delivery) bool { return d.State == rollout.ReasonChecking })
+	for _, set := range checking[:min(len(checking), 3)] {
+		add("Checks, on %s: %s", Count(len(set.Clusters), "cluster"), set.Message)
+	}
 	dependencies := alike(p, func(d *live.Delivery) bool { return d.State == rollout.ReasonWaitingForDependency })
 	for _, set := range dependencies[:min(len(dependencies), 3)] {
 		add("A dependency, on %s: %s", Count(len(set.Clusters), "cluster"), set.Message)

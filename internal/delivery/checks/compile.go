@@ -1,0 +1,58 @@
+// Package checks has the rules of a stage's checks that the hub and the agent share: what is signed, and how
+// measurements add up to a result. It makes no request and reads no clock.
+package checks
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/kube/expr"
+	"pennant.dev/pennant/internal/protocol/bundle"
+)
+
+const (
+	// MinInterval bounds the load on Prometheus and on the hub, where each measurement is a write.
+	MinInterval         = time.Second
+	defaultInterval     = 30 * time.Second
+	defaultFailureLimit = 1
+)
+
+// Compile returns a stage's checks as a statement carries them, or nil if it has none. An error starts with its field.
+func Compile(written []v1alpha1.Check, soak time.Duration) (*bundle.Checks, error) {
+	if len(written) == 0 {
+		return nil, nil
+	}
+	compiled := &bundle.Checks{SoakMillis: soak.Milliseconds()}
+	for i, check := range written {
+		if _, err := CompilePass(check.Pass); err != nil {
+			return nil, fmt.Errorf("checks[%d].pass: %w", i, err)
+		}
+		interval := defaultInterval
+		if check.Interval != nil {
+			interval = check.Interval.Duration
+		}
+		if interval < MinInterval {
+			return nil, fmt.Errorf("checks[%d].interval: %s is too short: the least is %s", i, interval, MinInterval)
+		}
+		compiled.Items = append(compiled.Items, bundle.Check{
+			Name: check.Name, Prometheus: check.Prometheus, Pass: check.Pass,
+			IntervalMillis: interval.Milliseconds(), FailureLimit: ptr.Deref(check.FailureLimit, defaultFailureLimit),
+		})
+	}
+	return compiled, nil
+}
+
+// CompilePass compiles a check's condition.
+func CompilePass(source string) (*expr.Formula, error) {
+	formula, err := expr.OverResult.Compile(source)
+	if err != nil {
+		return nil, fmt.Errorf("%w. The result is a double: write result < 0.01, or result == 0.0", err)
+	}
+	if !formula.MayBeBool() {
+		return nil, fmt.Errorf("%.200q is not true or false: write a condition, such as result < 0.01", source)
+	}
+	return formula, nil
+}
