@@ -81,6 +81,7 @@ func (in *Inputs) describeCluster(name string, steered scopes) rollout.Cluster {
 		return c
 	}
 	c.Issued = in.describeBundle(b, b.awaitsDecision())
+	c.ChecksDiffer = in.checksDiffer(b, c.Stage)
 	// An agent that waits for the hub to let it prune is not late.
 	if b.waitsForHub() {
 		c.HeardSince = in.Now
@@ -128,6 +129,7 @@ func (in *Inputs) describeBundle(b *Bundle, awaitsDecision bool) *rollout.Issued
 	case state.Reason != v1alpha1.ReasonOffline:
 		issued.Unreadable = &rollout.Problem{Reason: state.Reason, Message: state.Message}
 	}
+	describeChecks(b, issued)
 	if in.Placement == nil {
 		return issued // Without a Placement, nothing says that it should be signed again.
 	}
