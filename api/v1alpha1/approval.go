@@ -36,9 +36,16 @@ type Approval struct {
 
 // ApprovalSpec says what is approved. The Placement's status.pendingApproval
 // gives the gate and the digest.
+// +kubebuilder:validation:XValidation:rule="!has(self.placementNamespace) || self.gate == 'Window'",message="placementNamespace is only for the gate Window"
 type ApprovalSpec struct {
 	// PlacementRef is the Placement whose change is held.
 	PlacementRef LocalReference `json:"placementRef"`
+
+	// PlacementNamespace is that of a tenant's Placement. It is for an Approval of the gate
+	// Window in the namespace fleet, as only that overrides the windows of fleet.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	PlacementNamespace string `json:"placementNamespace,omitempty"`
 
 	// Gate is what holds the change.
 	// +kubebuilder:validation:MinLength=1

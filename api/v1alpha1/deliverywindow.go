@@ -68,6 +68,40 @@ const (
 	WindowDeny  WindowType = "Deny"
 )
 
+// WindowWait is a change that DeliveryWindows hold.
+type WindowWait struct {
+	// Clusters is the number of connected clusters that wait.
+	Clusters int32 `json:"clusters"`
+
+	// OpensAt is when the first of them may change. It is absent if no opening is known.
+	// +optional
+	OpensAt *metav1.Time `json:"opensAt,omitempty"`
+
+	// Message names the window that holds that cluster.
+	// +kubebuilder:validation:MaxLength=2048
+	Message string `json:"message"`
+
+	// Namespaces are those whose windows hold any of them: fleet, the Placement's own, or both.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2
+	// +optional
+	Namespaces []string `json:"namespaces,omitempty"`
+
+	// PlanDigest is what an Approval of the gate Window must name. It is new for each change.
+	// +kubebuilder:validation:MaxLength=128
+	PlanDigest string `json:"planDigest"`
+}
+
+// ApprovedRemoval lets one Approval serve for withdrawals that go out window by window.
+type ApprovedRemoval struct {
+	// PlanDigest identifies the change.
+	// +kubebuilder:validation:MaxLength=128
+	PlanDigest string `json:"planDigest"`
+
+	// Clusters is the most that it may still withdraw from.
+	Clusters int32 `json:"clusters"`
+}
+
 // DeliveryWindowList is a list of DeliveryWindows.
 // +kubebuilder:object:root=true
 type DeliveryWindowList struct {

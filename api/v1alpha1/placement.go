@@ -272,6 +272,14 @@ type PlacementStatus struct {
 	// +optional
 	Release int64 `json:"release,omitempty"`
 
+	// Window is set while DeliveryWindows hold a change from a connected cluster.
+	// +optional
+	Window *WindowWait `json:"window,omitempty"`
+
+	// ApprovedRemoval is set while approved withdrawals wait for their DeliveryWindows.
+	// +optional
+	ApprovedRemoval *ApprovedRemoval `json:"approvedRemoval,omitempty"`
+
 	// Steering has the suspensions and holds that are in force, with who asked for each.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=256
@@ -331,6 +339,10 @@ type Verdict struct {
 	// Leaving is true if they are no longer selected, or the Placement is being deleted.
 	// +optional
 	Leaving bool `json:"leaving,omitempty"`
+
+	// OpensAt is when their DeliveryWindows next open, if they wait for that and it is known.
+	// +optional
+	OpensAt *metav1.Time `json:"opensAt,omitempty"`
 
 	// Clusters are their names, sorted.
 	// +listType=atomic

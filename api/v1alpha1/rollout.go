@@ -218,7 +218,7 @@ type StoppedContent struct {
 }
 
 // StagePhase is where one stage stands.
-// +kubebuilder:validation:Enum=Pending;AwaitingApproval;Progressing;Blocked;Soaking;Passed;Stopped
+// +kubebuilder:validation:Enum=Pending;AwaitingApproval;Progressing;Blocked;Soaking;Passed;Stopped;WaitingForWindow
 type StagePhase string
 
 // The phases of a stage.
@@ -232,6 +232,8 @@ const (
 	StagePassed  StagePhase = "Passed"
 	// StageStopped is where a rollout was halted or rolled back.
 	StageStopped StagePhase = "Stopped"
+	// StageWaitingForWindow has no cluster that is changing, or whose DeliveryWindows let it.
+	StageWaitingForWindow StagePhase = "WaitingForWindow"
 )
 
 // StageStatus is where one stage stands.

@@ -78,6 +78,8 @@ func (t *totals) add(placement *v1alpha1.Placement, step overview.Step, revision
 		t.blocker = cmp.Or(t.blocker, placement.Name+" awaits approval")
 	} else if status.Clusters.Failed > 0 {
 		t.blocker = cmp.Or(t.blocker, fmt.Sprintf("%s is failing on %d", placement.Name, status.Clusters.Failed))
+	} else if status.Window != nil {
+		t.blocker = cmp.Or(t.blocker, placement.Name+" waits for a DeliveryWindow")
 	}
 }
 

@@ -50,6 +50,9 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *p
 	if in.Sets, err = index.ClusterSets(ctx, r.client); err != nil {
 		return nil, err
 	}
+	if err := r.gatherWindows(ctx, in); err != nil {
+		return nil, err
+	}
 	in.Fleets, in.Approvals = fleets.Items, approvals.Items
 	in.Clusters, in.Identities = byName(clusters.Items), byName(identities.Items)
 	in.Bundles = r.openBundles(in.Address(), bundles, cached)

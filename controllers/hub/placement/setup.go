@@ -21,6 +21,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/commits"
+	"pennant.dev/pennant/internal/delivery/pass"
 	"pennant.dev/pennant/internal/delivery/rollout"
 	"pennant.dev/pennant/internal/hub/fairqueue"
 	"pennant.dev/pennant/internal/hub/index"
@@ -88,8 +89,10 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		})).
 		Watches(&v1alpha1.Bundle{}, r.pacer.Enqueue(dependenciesOfWithdrawal), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.Approval{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, a client.Object) []ctrl.Request {
-			return []ctrl.Request{requestFor(a.GetNamespace(), a.(*v1alpha1.Approval).Spec.PlacementRef.Name)}
+			approval := a.(*v1alpha1.Approval)
+			return []ctrl.Request{requestFor(pass.PlacementNamespace(approval), approval.Spec.PlacementRef.Name)}
 		})).
+		Watches(&v1alpha1.DeliveryWindow{}, r.pacer.Enqueue(r.concernedByFleet)).
 		Complete(shared.Reconciler(r))
 }
 
@@ -170,7 +173,7 @@ func (r *reconciler) knownPlacements(context.Context, client.Object) (requests [
 	return requests
 }
 
-// concernedByFleet is knownPlacements for the namespaces that can depend on a Fleet: all, if it may manage clusters.
+// concernedByFleet is knownPlacements for the namespaces that can depend on a Fleet or a DeliveryWindow: all, if it is in fleet.
 func (r *reconciler) concernedByFleet(ctx context.Context, fleet client.Object) []ctrl.Request {
 	return slices.DeleteFunc(r.knownPlacements(ctx, nil), func(request ctrl.Request) bool {
 		return fleet.GetNamespace() != v1alpha1.FleetNamespace && fleet.GetNamespace() != request.Namespace

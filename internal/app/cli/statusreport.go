@@ -49,6 +49,8 @@ type placementLine struct {
 	Release  int64                   `json:"release,omitempty"`
 	Clusters v1alpha1.ClusterCounts  `json:"clusters"`
 	Rollout  *v1alpha1.RolloutStatus `json:"rollout,omitempty"`
+	// Window is set while DeliveryWindows hold a change.
+	Window *v1alpha1.WindowWait `json:"window,omitempty"`
 }
 
 // statusQuery is what pennant status was asked.
@@ -214,6 +216,7 @@ func (r *statusReader) addObjects(namespace *overview.Namespace) {
 		p := &namespace.Placements[i]
 		report.Placements = append(report.Placements, placementLine{
 			objectLine: line("Placement", p.Name, p.Status.LastAttemptedRevision), Release: p.Status.Release, Clusters: p.Status.Clusters, Rollout: p.Status.Rollout,
+			Window: p.Status.Window,
 		})
 		for _, s := range overview.PlacementSteering(p) {
 			if s.Cluster == "" || r.wantsCluster(s.Cluster) {

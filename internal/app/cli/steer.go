@@ -138,18 +138,21 @@ func newApproveCommand() *cobra.Command {
 
 func newSkipCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "skip PLACEMENT --stage STAGE", Short: "Pass a stage that blocks a rollout, for this change only", Args: cobra.ExactArgs(1),
+		Use: "skip PLACEMENT {--stage STAGE | --window}", Short: "Pass a stage or the DeliveryWindows that block a change, for this change only", Args: cobra.ExactArgs(1),
 		Long: `Pass the stage that the present change has reached, as when its clusters are offline,
 so that the later stages go on. Its clusters still get the change when they can.
-This needs the right to approve.`,
+With --window, let the present change or withdrawal through its DeliveryWindows.
+
+This needs the right to approve; for a window of the namespace fleet, in that namespace.`,
 	}
 	flags := addSteerFlags(cmd)
 	stage := cmd.Flags().String("stage", "", "the stage to pass")
+	window := cmd.Flags().Bool("window", false, "override the DeliveryWindows that hold the change")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *stage == "" {
-			return exitError{code: 2, err: errors.New("name the stage with --stage")}
+		if (*stage != "") == *window {
+			return exitError{code: 2, err: errors.New("either name the stage with --stage, or pass --window")}
 		}
-		return flags.steerPlacement(cmd, args[0], nil, steer.Request{Type: v1alpha1.ActionSkip, Stage: *stage})
+		return flags.steerPlacement(cmd, args[0], nil, steer.Request{Type: v1alpha1.ActionSkip, Stage: *stage, Window: *window})
 	}
 	return cmd
 }

@@ -66,6 +66,9 @@ type Commit struct {
 	Stamps     map[Key]Stamp
 	// Dropped are the Fleet's objects that are on the hub and not in the commit.
 	Dropped map[Key]Fate
+
+	// windows names its DeliveryWindows. Pin fills it in.
+	windows []string
 }
 
 // Has reports whether the commit, which may be nil, holds an object.
@@ -94,6 +97,7 @@ func (p *Pins) Pin(fleet types.NamespacedName, commit *Commit) {
 	if commit == nil {
 		delete(p.pinned, fleet)
 	} else {
+		commit.windows = windowsIn(commit.Stamps)
 		p.pinned[fleet] = commit
 	}
 	subscribers := p.subscribers
@@ -111,15 +115,15 @@ func same(a, b *Commit) bool {
 		a.Snapshot == b.Snapshot && a.Superseded == b.Superseded && maps.Equal(a.Stamps, b.Stamps) && maps.Equal(a.Dropped, b.Dropped)
 }
 
-// sameForTenants reports whether two commits of the administrators agree on the clusters, their sets, and what they
-// put in other namespaces.
+// sameForTenants reports whether two commits of the administrators agree on the clusters, their sets, the windows,
+// and what they put in other namespaces.
 func sameForTenants(a, b *Commit) bool {
 	if a == nil || b == nil || a.FleetUID != b.FleetUID || a.Superseded != b.Superseded {
 		return false
 	}
 	for _, commit := range []*Commit{a, b} {
 		for key := range commit.Stamps {
-			shared := key.Kind == "SpokeCluster" || key.Kind == "ClusterSet" || strings.Contains(key.Name, "/")
+			shared := key.Kind == "SpokeCluster" || key.Kind == "ClusterSet" || key.Kind == kindWindow || strings.Contains(key.Name, "/")
 			if shared && a.Stamps[key] != b.Stamps[key] {
 				return false
 			}

@@ -26,10 +26,11 @@ const (
 type Contents struct {
 	// Objects has the Placements of a PlacementSet after that set.
 	Objects []Object
-	// Placements, Clusters and Sets are typed copies of those Objects, with defaults applied.
+	// Placements, Clusters, Sets and Windows are typed copies of those Objects, with defaults applied.
 	Placements []*v1alpha1.Placement
 	Clusters   []*v1alpha1.SpokeCluster
 	Sets       []*v1alpha1.ClusterSet
+	Windows    []*v1alpha1.DeliveryWindow
 	// Expansions has one entry for each PlacementSet.
 	Expansions []Expansion
 }
@@ -143,6 +144,9 @@ func (l *load) add(entry entry, origin Origin) {
 	}
 	if entry.cluster != nil {
 		l.Clusters = append(l.Clusters, entry.cluster.DeepCopy())
+	}
+	if entry.window != nil {
+		l.Windows = append(l.Windows, entry.window.DeepCopy())
 	}
 	if entry.set != nil {
 		l.Sets = append(l.Sets, entry.set.DeepCopy())

@@ -23,6 +23,7 @@ type validObject struct {
 	placement *v1alpha1.Placement
 	cluster   *v1alpha1.SpokeCluster
 	set       *v1alpha1.ClusterSet
+	window    *v1alpha1.DeliveryWindow
 
 	placementSet *v1alpha1.PlacementSet
 }
@@ -80,6 +81,7 @@ func validateObject(object manifest.Object, size int, namespace string) (*validO
 	result.placement, _ = typed.(*v1alpha1.Placement)
 	result.cluster, _ = typed.(*v1alpha1.SpokeCluster)
 	result.set, _ = typed.(*v1alpha1.ClusterSet)
+	result.window, _ = typed.(*v1alpha1.DeliveryWindow)
 	result.placementSet, _ = typed.(*v1alpha1.PlacementSet)
 	return result, nil
 }

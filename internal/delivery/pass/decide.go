@@ -35,12 +35,13 @@ func (p *Pass) Decide(read func() *Others) (Decision, error) {
 	d := decider{Pass: p, others: sync.OnceValue(read), unplanned: sets.New[string]()}
 	d.awaitedDependents = sync.OnceValues(d.findAwaitedDependents)
 	d.checkDependencies()
+	d.findWindows()
 	d.Decision.Decision = rollout.Decide(p.view)
 	if err := d.draftRollout(); err != nil {
 		return Decision{}, err
 	}
 	d.reviseHandovers()
-	d.Withdrawn = p.view.Deleting && !p.view.Frozen && len(d.Held)+len(d.Suspended) == 0
+	d.Withdrawn = p.view.Deleting && !p.view.Frozen && len(d.Held)+len(d.Suspended)+len(d.OutsideWindow) == 0
 	d.Unplanned = slices.Sorted(maps.Keys(d.unplanned))
 	return d.Decision, nil
 }

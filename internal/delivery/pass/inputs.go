@@ -44,6 +44,8 @@ type Inputs struct {
 	Bundles    map[string]*Bundle // by cluster
 	Approvals  []v1alpha1.Approval
 	Sources    Sources
+	// Windows must have those of its namespace, and of fleet. So must Approvals.
+	Windows []v1alpha1.DeliveryWindow
 	// WithdrawalsDependingOn lists the namespace's Bundles that have a Placement among their rollout.DependenciesOf.
 	WithdrawalsDependingOn func(placement string) ([]v1alpha1.Bundle, error)
 	// DataIsAt reports whether a Secret or a ConfigMap of the namespace has a version, going by a read that is later than
@@ -86,6 +88,8 @@ type Inputs struct {
 // Sources are those of the Placement's namespace.
 type Sources struct {
 	Latest commits.Latest
+	// LatestInFleet is for the namespace fleet, whose DeliveryWindows bind every namespace.
+	LatestInFleet commits.Latest
 	// Problem says why a source cannot be planned from, or is nil.
 	Problem func(v1alpha1.SourceReference) *condition.State
 }

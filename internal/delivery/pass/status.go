@@ -48,7 +48,9 @@ func (p *Pass) Status(d Decision, written map[string]*bundle.Statement, writeErr
 	condition.SetIf(&s.Observed, v1alpha1.ConditionDrifted, summary.Drift != "", v1alpha1.ReasonDrifted, summary.Drift)
 	if !p.view.Frozen { // A gate can be approved while the hub starts, or the Placement is suspended.
 		s.PendingApproval = d.Approval
+		s.ApprovedRemoval = d.ApprovedRemoval
 	}
+	s.Window = d.Window
 	condition.SetIf(&s.Observed, v1alpha1.ConditionSuspended, p.Placement.Suspended(), v1alpha1.ReasonSuspended, "Nothing new is delivered or withdrawn")
 	if p.plan.Clusters != nil {
 		condition.SetIf(&s.Observed, v1alpha1.ConditionWarnings, len(p.plan.Warnings) > 0, "TemplateWarnings", strings.Join(p.plan.Warnings, "; "))

@@ -136,6 +136,7 @@ func (p *Pass) Actions(d Decision, next v1alpha1.PlacementStatus) (actions []v1a
 			actions = append(actions, p.credited(v1alpha1.Action{Type: v1alpha1.ActionResume, Cluster: ended.Cluster}, askedOn, ended.ID))
 		}
 	}
+	actions = append(actions, p.windowSkipsInUse(d)...)
 	return append(actions, p.approvalsInUse(next.Rollout)...)
 }
 

@@ -29,6 +29,11 @@ type Decision struct {
 	Held []string
 	// Suspended would get a withdrawal, were the cluster or the Placement not frozen or held.
 	Suspended []string
+	// OutsideWindow would get a withdrawal, were it connected and its DeliveryWindows open.
+	OutsideWindow []string
+	// Window is set if DeliveryWindows hold any change. It and ApprovedRemoval are to be recorded.
+	Window          *v1alpha1.WindowWait
+	ApprovedRemoval *v1alpha1.ApprovedRemoval
 	// Approval is the gate that waits: the removal's if there are Held clusters, or else a stage's.
 	Approval *v1alpha1.PendingApproval
 
@@ -42,6 +47,11 @@ type Decision struct {
 	waiting, failed map[string]Problem
 	// shortOfTarget has the clusters whose Bundle has yet to get the content of their rollback's target.
 	shortOfTarget map[string]shortfall
+	// windowHolds are the clusters that Window counts, and openings has the time in each of their messages.
+	windowHolds []windowHold
+	openings    map[string]time.Time
+	// changeDigest caches windowDigest.
+	changeDigest string
 }
 
 // Decide returns the next steps. It withdraws only from an attached cluster, and only if that is no longer
@@ -78,15 +88,19 @@ func Decide(p Placement) Decision {
 	d.Resign = without(d.Resign, d.RollBack)
 	d.DeleteBundle = without(d.DeleteBundle, d.Deliver)
 
-	into := &d.Remove
+	into, approved := &d.Remove, false
 	shrinksToNone := !p.Deleting && len(selected) == 0
 	// Those that leave later count too, or suspending one would let the others through.
 	if len(leaving) > 0 && !p.Orphan && (len(leaving)+len(d.Suspended) > p.RemovalLimit || shrinksToNone) {
 		gate := v1alpha1.PendingApproval{Gate: v1alpha1.GateRemoval, PlanDigest: removalDigest(p, leaving)}
-		if !slices.Contains(p.Approved, gate) {
+		if approved = slices.Contains(p.Approved, gate) || d.removalStillApproved(p, len(leaving)+len(d.Suspended)); !approved {
 			into, d.Approval = &d.Held, &gate
 		}
 	}
+	if into == &d.Remove {
+		leaving = d.removeInsideWindows(p, leaving, approved)
+	}
+	d.sumUpWindows(p)
 	for _, c := range leaving {
 		*into = append(*into, c.Name)
 	}

@@ -27,8 +27,9 @@ func (r progress) countFailures() {
 	}
 	// While nothing moves, as when the last stage is offline for weeks, a cluster that
 	// has passed its stage and then turns unhealthy says nothing about the change.
+	waitsForWindow := r.waitsForWindow()
 	moving := slices.ContainsFunc(r.selected, func(c Cluster) bool {
-		return c.active() && (r.due(c) || (r.changing(c) && !c.Issued.stayedHealthy()))
+		return c.active() && ((r.due(c) && !waitsForWindow(c)) || (r.changing(c) && !c.Issued.stayedHealthy()))
 	})
 	var first string
 	for _, c := range r.selected {

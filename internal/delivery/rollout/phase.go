@@ -75,7 +75,7 @@ func (r progress) resume() *v1alpha1.RolloutStatus {
 		return (r.needsDelivery(c) && (c.Issued.applies() || r.Strategy != nil)) || (c.Issued.applies() && c.Issued.History.Rollout == id)
 	})
 	switch unfinished := was == v1alpha1.RolloutHalted || (was == v1alpha1.RolloutProgressing && !next.Settled); {
-	case r.Strategy != nil && unfinished: // It keeps the ID, so that a rollback covers the clusters updated so far.
+	case unfinished && (r.Strategy != nil || r.partlyDelivered(next.ID)): // It keeps the ID, so that a rollback covers the clusters updated so far.
 	case changes || was == "":
 		next.ID = id
 	case was != v1alpha1.RolloutProgressing:
@@ -90,7 +90,7 @@ func (r progress) allAtOnce() {
 	r.status.Stages = nil
 	fire(r.status, stagesRemoved, "")
 	for _, c := range r.selected {
-		if r.due(c) && c.Joined && !c.Suspended && !c.Held && !r.stopped() {
+		if r.due(c) && c.Joined && !c.Suspended && !c.Held && !r.stopped() && !r.outsideWindow(c) {
 			r.deliver(c)
 		}
 	}

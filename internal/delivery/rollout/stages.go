@@ -88,6 +88,9 @@ func (r progress) runStage(stage Stage, members []Cluster, status *v1alpha1.Stag
 		status.Phase = v1alpha1.StageAwaitingApproval
 	case len(due)+changing > 0:
 		status.Phase = v1alpha1.StageProgressing
+		if due = r.insideWindows(due); len(due)+changing == 0 {
+			status.Phase = v1alpha1.StageWaitingForWindow
+		}
 		r.fillSlots(stage, due, stage.slots(len(members))-changing)
 	case ready == 0 && len(members) > 0:
 		status.Phase = v1alpha1.StageBlocked

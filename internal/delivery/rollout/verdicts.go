@@ -16,7 +16,10 @@ const maxVerdicts = 128
 // judgeLeaving is for a cluster that has a Bundle, and is not to keep it.
 func judgeLeaving(d Decision, c Cluster) Problem {
 	_, awaitsApproval := slices.BinarySearch(d.Held, c.Name)
+	_, outsideWindow := slices.BinarySearch(d.OutsideWindow, c.Name)
 	switch {
+	case outsideWindow:
+		return judgeOutsideWindow(d, c)
 	case !c.Attached:
 		return Problem{ReasonDetached, "It has no SpokeCluster, and keeps what it runs"}
 	case awaitsApproval:
@@ -60,6 +63,7 @@ func publish(p Placement, d Decision, verdicts []verdict) (groups []v1alpha1.Ver
 		if !known {
 			at, positions[key] = len(groups), len(groups)
 			groups = append(groups, v1alpha1.Verdict{Reason: key.Reason, Message: text.Line(key.Message, maxProblemBytes), Leaving: key.leaving})
+			groups[at].OpensAt = timeOrNil(d.openings[key.Message])
 		}
 		groups[at].Clusters = append(groups[at].Clusters, cluster)
 		delete(byName, cluster)

@@ -27,6 +27,9 @@ type Placement struct {
 	Strategy *Strategy
 	// Approved and Skipped are its Approvals without and with spec.skip.
 	Approved, Skipped []v1alpha1.PendingApproval
+	// Windows is nil if no DeliveryWindow can bind it. ApprovedRemoval is the last decision's, as far as it was recorded.
+	Windows         *Windows
+	ApprovedRemoval *v1alpha1.ApprovedRemoval
 	// Releases is asked only about a rollback that names one.
 	Releases Releases
 	// Attempt changes with each retry. RollbackRequest is the annotation's value.

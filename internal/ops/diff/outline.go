@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/base/text"
 	"pennant.dev/pennant/internal/kube/manifest"
 	"pennant.dev/pennant/internal/ops/preview"
@@ -118,7 +119,9 @@ func (r *Report) notices() []Section {
 				if len(remark.Clusters) > 0 {
 					item += " on " + listNames(remark.Clusters, "cluster")
 				}
-				if item += ": " + remark.Reason; remark.Gate != "" {
+				if item += ": " + remark.Reason; remark.Gate == v1alpha1.GateWindow {
+					item += fmt.Sprintf(" (pennant skip %s --window)", p.Name)
+				} else if remark.Gate != "" {
 					item += fmt.Sprintf(" (pennant approve %s)", p.Name)
 				}
 				items = append(items, item)

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/plan"
+	"pennant.dev/pennant/internal/delivery/window"
 	"pennant.dev/pennant/internal/ops/preview"
 )
 
@@ -26,6 +28,8 @@ type prediction struct {
 	// sameInputs is true if nothing that all its clusters read has changed.
 	sameInputs bool
 	holds      map[string]hold
+	// windows is nil if there are none.
+	windows *window.Rules
 }
 
 func newSummary(name string) *Placement {
@@ -50,6 +54,7 @@ func (c *comparison) predict(ctx context.Context, name string) *Placement {
 		c.addFindings(slices.DeleteFunc(p.new.Findings(), func(f preview.Finding) bool { return p.sameInputs && f.Severity == preview.Warning }))
 	}
 	p.findHolds()
+	p.windows = c.head.Windows(p.placement, time.Now())
 	p.noteUnknownClusters()
 	for _, cluster := range sets.List(sets.KeySet(p.before).Union(sets.KeySet(p.after))) {
 		c.transitions[cluster] = append(c.transitions[cluster], p.transitionOn(cluster))

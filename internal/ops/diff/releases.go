@@ -41,6 +41,7 @@ func (c *comparison) addSteps(ctx context.Context, record *releases, steps []ste
 	for _, s := range steps {
 		c.transitions[s.cluster] = append(c.transitions[s.cluster], r.transitionOf(s))
 	}
+	noteOpenings(r.summary, &record.Placement.Status)
 	for _, group := range groupBy(steps, func(s step) string { return fmt.Sprintf("%p %p", s.from, s.to) }) {
 		if from := group[0].from; from != nil && from.Number == 0 && from.PlacementSpec != nil {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("Placement %s: no Release of %s is kept, so it is rendered with the spec of the oldest that is", record.Placement.Name, versionOf(from)))

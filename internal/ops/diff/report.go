@@ -10,6 +10,8 @@
 // another (steps.go, versions.go), render both (releases.go), and go through the objects in the same way.
 package diff
 
+import "time"
+
 // Report is the prediction. Its JSON form is pennant diff's.
 type Report struct {
 	// Base is the commit compared with, or empty if none is in force, or the clusters run several.
@@ -85,6 +87,8 @@ type Remark struct {
 	Gate     string   `json:"gate,omitempty"`
 	Reason   string   `json:"reason"`
 	Clusters []string `json:"clusters"`
+	// OpensAt is when their DeliveryWindows next open, if they wait for that and it is known.
+	OpensAt time.Time `json:"opensAt,omitzero"`
 }
 
 // Action is what happens to an object.
@@ -113,7 +117,7 @@ type State string
 // The states.
 const (
 	Applied State = "applied"
-	// Held waits for an Approval or, in a comparison of Releases, for anything that a Remark names.
+	// Held waits for an Approval, for a DeliveryWindow or, in a comparison of Releases, for anything that a Remark names.
 	Held State = "held"
 	// Observed is only reported, as the Placement's mode is Observe.
 	Observed State = "observed"

@@ -112,13 +112,14 @@ func (p *prediction) predictDelivery(t *transition, cluster string) {
 	if decided.reason != "" {
 		addRemark(&summary.Held, decided.gate, decided.reason, cluster)
 	}
+	outsideWindow := p.noteWindow(cluster, t.orphan)
 	switch {
 	case p.placement.Spec.Mode == v1alpha1.ModeObserve:
 		t.state = Observed
 		addRemark(&summary.Untouched, "", "mode is Observe: the change is reported, and nothing is written", cluster)
 	case was != nil && was.Err != nil:
 		t.state = Undetermined
-	case t.state == Applied && decided.reason != "":
+	case t.state == Applied && (decided.reason != "" || outsideWindow):
 		t.state = Held
 	}
 	if t.before != nil && t.after != nil && t.before.DefaultNamespace != t.after.DefaultNamespace && slices.ContainsFunc(t.after.Objects(), mayFollowDefaultNamespace) {

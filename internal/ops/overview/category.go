@@ -18,7 +18,7 @@ const (
 	Healthy
 	Progressing
 	Drifted
-	// Paused is kept from git's content, by a suspension, a hold, a halt or a rollback.
+	// Paused is kept from git's content, by a suspension, a hold, a halt, a rollback or a DeliveryWindow.
 	Paused
 	// Waiting needs an approval.
 	Waiting
@@ -45,6 +45,8 @@ func CategoryOf(reason string) Category {
 	case v1alpha1.ReasonProgressing, rollout.ReasonWaitingForStage, rollout.ReasonWaitingForDependency, rollout.ReasonWithdrawing,
 		rollout.ReasonRollingBack, commits.ReasonHandingOver, "WaitingForFleet", "WaitingForSource":
 		return Progressing
+	case rollout.ReasonWaitingForWindow:
+		return Paused
 	case v1alpha1.ReasonDrifted, v1alpha1.ReasonContested:
 		return Drifted
 	case v1alpha1.ReasonSuspended, rollout.ReasonHeld, rollout.ReasonHalted, rollout.ReasonRolledBack, rollout.ReasonDetached:

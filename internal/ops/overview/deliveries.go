@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/rollout"
@@ -31,6 +32,8 @@ type Delivery struct {
 	// Revision is that of the content that the cluster has accepted.
 	Revision string `json:"revision,omitempty"`
 	Message  string `json:"message"`
+	// OpensAt is when its DeliveryWindows next open, if it waits for that and it is known.
+	OpensAt time.Time `json:"opensAt,omitzero"`
 }
 
 // Deliveries explains each of the namespace's Placements on each of the clusters,
@@ -105,6 +108,9 @@ func newDelivery(placement *v1alpha1.Placement, cluster string, b *v1alpha1.Bund
 	delivery := Delivery{Namespace: placement.Namespace, Placement: placement.Name, Cluster: cluster, State: state.Reason, Message: state.Message}
 	if b != nil {
 		delivery.Revision = b.Status.Revision
+	}
+	if state.Reason == rollout.ReasonWaitingForWindow {
+		delivery.OpensAt = openingOf(placement, cluster)
 	}
 	return delivery
 }

@@ -2,6 +2,8 @@ package overview
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/rollout"
@@ -85,4 +87,14 @@ func reportOf(b *v1alpha1.Bundle) condition.State {
 		return condition.Reconciling.Because(v1alpha1.ReasonProgressing, "Waiting for the agent")
 	}
 	return state
+}
+
+// openingOf returns when a cluster's DeliveryWindows next open, or zero.
+func openingOf(placement *v1alpha1.Placement, cluster string) time.Time {
+	for _, verdict := range placement.Status.Verdicts {
+		if _, named := slices.BinarySearch(verdict.Clusters, cluster); named && verdict.OpensAt != nil {
+			return verdict.OpensAt.UTC()
+		}
+	}
+	return time.Time{}
 }

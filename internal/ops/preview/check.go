@@ -14,7 +14,7 @@ import (
 	"pennant.dev/pennant/internal/delivery/selection"
 )
 
-// Findings returns the problems in the Fleet's ClusterSets, ReplicatedResources, Notifications and Projections.
+// Findings returns the problems in the Fleet's objects, other than its Placements.
 // Result.Findings covers Placements. previous is the version that this one replaces, or nil.
 func (f *Fleet) Findings(previous *Fleet) (findings []Finding) {
 	for _, object := range f.Objects {
@@ -29,6 +29,10 @@ func (f *Fleet) Findings(previous *Fleet) (findings []Finding) {
 			if field, fault := f.checkReplicated(object, previous); fault != nil {
 				err = &locatedError{field, fault}
 			}
+		case "DeliveryWindow":
+			err = f.checkWindow(name, previous)
+		case "SpokeCluster":
+			err = checkTimeZone(f.Clusters[name])
 		case "Notification":
 			err = checkNotification(object)
 		case "Projection":

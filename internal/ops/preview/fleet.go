@@ -33,6 +33,8 @@ type Fleet struct {
 	// otherPlacements are the Placements on the hub that this repository does not manage.
 	otherPlacements []*v1alpha1.Placement
 	written         map[objectKey]fleetrepo.Object
+	// windows are the DeliveryWindows of its namespace and, as far as they are known, of fleet.
+	windows []*v1alpha1.DeliveryWindow
 }
 
 type objectKey struct{ kind, name string }
@@ -47,6 +49,7 @@ func (r *Repository) newFleet(source *sources.Snapshot, contents *fleetrepo.Cont
 			f.written[objectKey{object.Content.GetKind(), object.Content.GetName()}] = object
 		}
 	}
+	f.windows = contents.Windows
 	for _, cluster := range contents.Clusters {
 		f.Clusters[cluster.Name] = cluster
 	}

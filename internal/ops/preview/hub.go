@@ -27,6 +27,7 @@ type Hub struct {
 	sets       v1alpha1.ClusterSetList
 	fleets     v1alpha1.FleetList
 	placements v1alpha1.PlacementList
+	windows    []v1alpha1.DeliveryWindow
 	// incumbents holds, for each Placement, the clusters whose Bundle is not a withdrawal.
 	incumbents map[string]sets.Set[string]
 	// rollbacks holds, for each Placement, the clusters whose Bundle is a rollback.
@@ -66,6 +67,9 @@ func ReadHub(ctx context.Context, reader client.Reader, namespace string) (*Hub,
 	}
 	if err == nil {
 		err = read(&hub.fleets, &hub.placements, &bundles)
+	}
+	if err == nil {
+		err = hub.readWindows(ctx, namespace)
 	}
 	if err != nil {
 		return nil, err
@@ -117,6 +121,7 @@ func (h *Hub) mergeInto(f *Fleet) {
 			f.Clusters[live.Name] = live
 		}
 	}
+	h.mergeWindows(f, own)
 	for i := range h.sets.Items {
 		if live := &h.sets.Items[i]; f.Sets[live.Name] == nil && !manages(own, live) {
 			f.Sets[live.Name] = live
@@ -164,6 +169,9 @@ func mergeCluster(written, live *v1alpha1.SpokeCluster) {
 	written.Labels = keepOthers(written.Labels, live.Labels, "labels", others)
 	written.Annotations = keepOthers(written.Annotations, live.Annotations, "annotations", others)
 	written.Spec.Suspend = written.Spec.Suspend || (live.Spec.Suspend && others("spec", "suspend"))
+	if written.Spec.TimeZone == "" && others("spec", "timeZone") {
+		written.Spec.TimeZone = live.Spec.TimeZone
+	}
 	if written.Spec.Values == nil && others("spec", "values") {
 		written.Spec.Values = live.Spec.Values
 	}

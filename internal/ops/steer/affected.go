@@ -34,7 +34,11 @@ func (f *facts) affected(request Request) (clusters []string, err error) {
 	case v1alpha1.ActionRetry:
 		clusters = f.retried()
 	case v1alpha1.ActionSkip:
-		clusters, err = f.skipped(request.Stage)
+		if request.Window {
+			clusters, err = f.outsideWindows()
+		} else {
+			clusters, err = f.skipped(request.Stage)
+		}
 	case v1alpha1.ActionSuspend:
 		clusters = f.suspensionChanges(func(p *v1alpha1.Placement) { markSuspended(p, request.Cluster, request.NoRepair) })
 	case v1alpha1.ActionResume:

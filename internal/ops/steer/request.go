@@ -18,6 +18,8 @@ type Request struct {
 	To int64
 	// Stage is the one to skip.
 	Stage string
+	// Window skips the DeliveryWindows, in place of a stage.
+	Window bool
 	// Hold is for a rollback, and NoRepair for a suspension.
 	Hold, NoRepair bool
 	// PlanDigest is the plan to approve. If it is empty, that is whichever the Placement shows.
@@ -55,6 +57,9 @@ func (r Request) check(ctx context.Context, hub client.Reader, p *v1alpha1.Place
 	case v1alpha1.ActionRetry:
 		return checkRetry(p)
 	case v1alpha1.ActionSkip:
+		if r.Window {
+			return checkSkipWindow(p, r.Stage)
+		}
 		return checkSkip(p, r.Stage)
 	case v1alpha1.ActionSuspend:
 		return checkSuspend(ctx, hub, p, r.Cluster, r.NoRepair)
@@ -79,6 +84,9 @@ func (s Steerer) Do(ctx context.Context, p *v1alpha1.Placement, request Request)
 	case v1alpha1.ActionRetry:
 		return s.Retry(ctx, p)
 	case v1alpha1.ActionSkip:
+		if request.Window {
+			return s.SkipWindow(ctx, p, request.Stage)
+		}
 		return s.Skip(ctx, p, request.Stage)
 	case v1alpha1.ActionSuspend:
 		return s.Suspend(ctx, p, request.Cluster, request.NoRepair)
@@ -91,6 +99,9 @@ func (s Steerer) Do(ctx context.Context, p *v1alpha1.Placement, request Request)
 func Offered(p *v1alpha1.Placement) (requests []Request) {
 	if p.Status.Rollout != nil && !p.Suspended() && p.DeletionTimestamp == nil {
 		requests = offeredForRollout(p)
+	}
+	if p.Status.Window != nil && !p.Suspended() {
+		requests = append(requests, Request{Type: v1alpha1.ActionSkip, Window: true})
 	}
 	if !p.Suspended() {
 		requests = append(requests, Request{Type: v1alpha1.ActionSuspend})
@@ -111,7 +122,7 @@ func offeredForRollout(p *v1alpha1.Placement) (requests []Request) {
 	status, held := p.Status.Rollout, v1alpha1.ScopeOf(p, v1alpha1.AnnotationHold)
 	undone := inForce(p, v1alpha1.RollbackTarget{})
 	// Updated lacks the clusters that have yet to accept the change, so zero alone does not say that none has it.
-	undelivered := p.Status.Clusters.Updated == 0 && (p.Status.PendingApproval != nil || held.All)
+	undelivered := p.Status.Clusters.Updated == 0 && (p.Status.PendingApproval != nil || p.Status.Window != nil || held.All)
 	if p.Status.Release > 1 && !undone && !undelivered {
 		requests = append(requests, Request{Type: v1alpha1.ActionRollback})
 	}

@@ -34,7 +34,7 @@ func requestOf(v *visit) (request steer.Request, err error) {
 	}
 	request = steer.Request{
 		Type: actionTypes[v.PathValue("action")], Cluster: v.Form.Get("cluster"), Stage: v.Form.Get("stage"), PlanDigest: v.Form.Get("plan"),
-		Hold: v.PostForm.Has("hold"), NoRepair: v.PostForm.Has("no-repair"),
+		Hold: v.PostForm.Has("hold"), NoRepair: v.PostForm.Has("no-repair"), Window: v.Form.Has("window"),
 	}
 	if to := v.Form.Get("to"); to != "" {
 		if request.To, err = strconv.ParseInt(to, 10, 64); err != nil || request.To < 1 {
@@ -68,7 +68,11 @@ func (s *Server) steerPlacement(v *visit) page {
 	if err != nil {
 		return outcome(c, steer.Result{}, err)
 	}
-	return s.confirm(ctx, v, c, fmt.Sprint(p.UID, p.Status.Release), func(steerer steer.Steerer) (steer.Result, error) {
+	version := fmt.Sprint(p.UID, p.Status.Release)
+	if request.Window && p.Status.Window != nil { // A deletion makes no Release.
+		version += p.Status.Window.PlanDigest
+	}
+	return s.confirm(ctx, v, c, version, func(steerer steer.Steerer) (steer.Result, error) {
 		return steerer.Do(ctx, &p, request)
 	})
 }

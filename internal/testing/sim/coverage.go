@@ -36,6 +36,9 @@ const (
 	agentCrashedInPass
 	agentUpgraded
 	workedAround
+	awaitedWindow
+	windowSkipped
+	rolledBackOutsideWindow
 	numSituations
 )
 
@@ -67,6 +70,10 @@ var situationNames = [numSituations]string{
 	agentCrashedInPass:     "an agent crashes in a pass",
 	workedAround:           "the end needs a commit to work around a known limit",
 	agentUpgraded:          "a released agent is upgraded",
+
+	awaitedWindow:           "a Placement waits for a window",
+	windowSkipped:           "a window is skipped",
+	rolledBackOutsideWindow: "a cluster is rolled back while its window is closed",
 }
 
 // situationOfReason has those that show in a Placement's Ready condition.
@@ -75,6 +82,7 @@ var situationOfReason = map[string]situation{
 	rollout.ReasonHeld:                 held,
 	rollout.ReasonAwaitingApproval:     awaitedApproval,
 	rollout.ReasonWaitingForDependency: awaitedDependency,
+	rollout.ReasonWaitingForWindow:     awaitedWindow,
 	"RenderFailed":                     renderFailed,
 	v1alpha1.ReasonConflict:            conflicted,
 	v1alpha1.ReasonDrifted:             observerSawDrift,

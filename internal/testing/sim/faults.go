@@ -31,6 +31,12 @@ const (
 	ledgerWakesNobody
 	// workloadsNotMarked has no Bundle say that it has workloads.
 	workloadsNotMarked
+	// timeZonesIgnored has every cluster's windows read in UTC.
+	timeZonesIgnored
+	// skipOutlivesItsChange has an Approval of the gate Window serve for later changes too.
+	skipOutlivesItsChange
+	// closedWindowSuspends has a closed window suspend its clusters.
+	closedWindowSuspends
 )
 
 func (f fault) fleetsToWaitFor(fleets []v1alpha1.Fleet) []v1alpha1.Fleet {

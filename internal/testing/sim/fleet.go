@@ -57,6 +57,10 @@ func (h *hub) enforce(t *task, f fleetID, target *commit, superseded bool) condi
 			dropped[p], fates[p.key()] = object, commits.Undecided
 		}
 	}
+	dropsWindow := f == 0 && h.api.window.objects != nil && stamps[windowKey] == ""
+	if dropsWindow {
+		fates[windowKey] = commits.Undecided
+	}
 	var awaited string
 	if len(fates) > 0 {
 		others.Fleets = h.api.fleets
@@ -71,6 +75,10 @@ func (h *hub) enforce(t *task, f fleetID, target *commit, superseded bool) condi
 	})
 	if awaited != "" {
 		return handingOver
+	}
+	if dropsWindow {
+		t.pause()
+		h.api.setWindow(windowSpec{}, nil)
 	}
 	for p, object := range dropped {
 		if object == nil {
@@ -127,6 +135,7 @@ func (h *hub) writeCommit(t *task, f fleetID, target *commit) map[commits.Key]co
 	if f != 0 {
 		return stamps
 	}
+	h.writeWindow(t, target.window, stamps)
 	for _, s := range h.w.spokes {
 		if h.api.clusters[s.id.String()].Labels == nil || h.api.clusterSpec(s.id) != target.clusters[s.id] {
 			t.pause()

@@ -90,6 +90,7 @@ type tree struct {
 	// clusters are in the first Fleet's folder.
 	clusters     [numClusters]clusterSpec
 	brokenFleets [numFleets]bool
+	window       windowSpec
 }
 
 // placementFiles are a Placement's manifest and its template's folder.
@@ -194,6 +195,9 @@ func (t *tree) describe(earlier *tree) (lines []string) {
 		if spec != earlier.clusters[c] {
 			lines = append(lines, fmt.Sprintf("cluster %s: prod=%t, suspended=%t", clusterID(c), spec.prod, spec.suspended))
 		}
+	}
+	if t.window != earlier.window {
+		lines = append(lines, t.window.String())
 	}
 	for f, broken := range t.brokenFleets {
 		if broken != earlier.brokenFleets[f] {

@@ -83,7 +83,9 @@ func generate(seed uint64, plans *planCache, f fault) (history, *world) {
 	if s.try(approve, s.operands()) {
 		s.try(settle, operands{})
 	}
+	windowEvents := s.windowEvents(seed)
 	for range 2 + s.IntN(4) {
+		windowEvents()
 		if !s.oneIn(3) || !s.try(s.pick(commands), s.operands()) {
 			s.commit()
 		}

@@ -189,6 +189,7 @@ func (h *hub) reconcile(t *task, id placementID) {
 	if err != nil {
 		h.w.fail(decisionFailed, "Placement %s: %v", id, err)
 	}
+	r.checkWindows(decision)
 	if !decision.WaitsForOthers {
 		h.ledger.StopReading(in.Key)
 	}
@@ -223,6 +224,7 @@ func (r *placementPass) gather() *pass.Inputs {
 		Approvals: r.api.approvals, Sources: pass.Sources{Latest: r.latest}, Started: r.started,
 		WithdrawalsDependingOn: r.api.withdrawalsDependingOn,
 	}
+	r.gatherWindows()
 	if r.object != nil {
 		r.in.Placement = &r.object.Placement
 		if r.object.spec.dependsOn != nobody {

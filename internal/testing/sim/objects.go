@@ -29,6 +29,7 @@ type hubAPI struct {
 	clusters   map[string]*v1alpha1.SpokeCluster
 	bundles    [numPlacements][numClusters]*bundleObject
 	approvals  []v1alpha1.Approval
+	window     windowState
 	// lastAccepted is each Fleet's status.lastAcceptedRevision.
 	lastAccepted [numFleets]*commit
 	versions     int
@@ -208,7 +209,7 @@ func (a *hubAPI) clusterSpec(c clusterID) clusterSpec {
 func (a *hubAPI) applyCluster(c clusterID, spec clusterSpec) {
 	a.updateCluster(c, func(cluster *v1alpha1.SpokeCluster) {
 		cluster.Labels, cluster.Annotations = labelsOf(0), withAnnotation(nil, commits.AnnotationFleetUID, fleetID(0).String())
-		cluster.Labels["name"] = c.String()
+		cluster.Labels["name"], cluster.Spec.TimeZone = c.String(), timeZones[c]
 		if spec.prod {
 			cluster.Labels["env"] = "prod"
 		}

@@ -117,6 +117,9 @@ func TestKnownFaultsAreCaught(t *testing.T) {
 		"a workload is Ready at once":                        {workloadsNotMarked, falselyReady},
 		"a workload is a fallback at once":                   {workloadsNotMarked, fallbackTooNew},
 		"the ledger wakes nobody":                            {ledgerWakesNobody, lostWakeUp},
+		"time zones are ignored":                             {timeZonesIgnored, changedOutsideWindow},
+		"a skip of a window outlives its change":             {skipOutlivesItsChange, changedOutsideWindow},
+		"a closed window suspends its clusters":              {closedWindowSuspends, windowHeldRollback},
 	} {
 		t.Run(name, func(t *testing.T) {
 			seed := search(1, 50_000, known.fault, func(w *world) bool { return w.violation == known.as })

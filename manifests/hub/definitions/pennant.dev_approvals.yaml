@@ -65,6 +65,12 @@ spec:
                 maxLength: 128
                 minLength: 1
                 type: string
+              placementNamespace:
+                description: |-
+                  PlacementNamespace is that of a tenant's Placement. It is for an Approval of the gate
+                  Window in the namespace fleet, as only that overrides the windows of fleet.
+                maxLength: 63
+                type: string
               placementRef:
                 description: PlacementRef is the Placement whose change is held.
                 properties:
@@ -103,6 +109,8 @@ spec:
             x-kubernetes-validations:
             - message: 'an Approval cannot be changed: create another'
               rule: self == oldSelf
+            - message: placementNamespace is only for the gate Window
+              rule: '!has(self.placementNamespace) || self.gate == ''Window'''
         required:
         - spec
         type: object

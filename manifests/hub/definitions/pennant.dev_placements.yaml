@@ -995,6 +995,22 @@ spec:
               observedGeneration: -1
             description: Status sums up the selected clusters.
             properties:
+              approvedRemoval:
+                description: ApprovedRemoval is set while approved withdrawals wait
+                  for their DeliveryWindows.
+                properties:
+                  clusters:
+                    description: Clusters is the most that it may still withdraw from.
+                    format: int32
+                    type: integer
+                  planDigest:
+                    description: PlanDigest identifies the change.
+                    maxLength: 128
+                    type: string
+                required:
+                - clusters
+                - planDigest
+                type: object
               clusters:
                 default: {}
                 description: Clusters counts the selected clusters by state.
@@ -1307,6 +1323,7 @@ spec:
                           - Soaking
                           - Passed
                           - Stopped
+                          - WaitingForWindow
                           type: string
                         planDigest:
                           description: |-
@@ -1455,6 +1472,11 @@ spec:
                         Bundle does, in its Ready condition.
                       maxLength: 2048
                       type: string
+                    opensAt:
+                      description: OpensAt is when their DeliveryWindows next open,
+                        if they wait for that and it is known.
+                      format: date-time
+                      type: string
                     reason:
                       description: Reason is a condition reason, such as WaitingForStage.
                       maxLength: 128
@@ -1466,6 +1488,42 @@ spec:
                 maxItems: 128
                 type: array
                 x-kubernetes-list-type: atomic
+              window:
+                description: Window is set while DeliveryWindows hold a change from
+                  a connected cluster.
+                properties:
+                  clusters:
+                    description: Clusters is the number of connected clusters that
+                      wait.
+                    format: int32
+                    type: integer
+                  message:
+                    description: Message names the window that holds that cluster.
+                    maxLength: 2048
+                    type: string
+                  namespaces:
+                    description: 'Namespaces are those whose windows hold any of them:
+                      fleet, the Placement''s own, or both.'
+                    items:
+                      type: string
+                    maxItems: 2
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  opensAt:
+                    description: OpensAt is when the first of them may change. It
+                      is absent if no opening is known.
+                    format: date-time
+                    type: string
+                  planDigest:
+                    description: PlanDigest is what an Approval of the gate Window
+                      must name. It is new for each change.
+                    maxLength: 128
+                    type: string
+                required:
+                - clusters
+                - message
+                - planDigest
+                type: object
             type: object
         required:
         - spec

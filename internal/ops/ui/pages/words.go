@@ -73,6 +73,9 @@ func Verb(request steer.Request) string {
 		}
 		return "Roll back"
 	case v1alpha1.ActionSkip:
+		if request.Window {
+			return "Skip the window"
+		}
 		return "Skip stage " + request.Stage
 	}
 	return string(request.Type)
@@ -80,11 +83,14 @@ func Verb(request steer.Request) string {
 
 // actionPath returns the address of the page that confirms an action on the object at path.
 func actionPath(path string, request steer.Request) string {
-	to := ""
+	to, window := "", ""
+	if request.Window {
+		window = "true"
+	}
 	if request.To > 0 {
 		to = strconv.FormatInt(request.To, 10)
 	}
-	return screen.Location{Path: path + "/" + strings.ToLower(string(request.Type))}.With("cluster", request.Cluster, "stage", request.Stage, "to", to)
+	return screen.Location{Path: path + "/" + strings.ToLower(string(request.Type))}.With("cluster", request.Cluster, "stage", request.Stage, "to", to, "window", window)
 }
 
 func consequence(request steer.Request) string {
@@ -98,6 +104,9 @@ func consequence(request steer.Request) string {
 	case v1alpha1.ActionRetry:
 		return "Every halt, rollback and hold ends, and what git has now starts again from the first stage."
 	case v1alpha1.ActionSkip:
+		if request.Window {
+			return "This change goes ahead now, whatever the DeliveryWindows say. Stages and approvals still apply, and the next change waits again."
+		}
 		return "The later stages go on without this one's proof, for this change only. Its own clusters still get the change when they can."
 	case v1alpha1.ActionSuspend:
 		return "Nothing new is delivered or withdrawn until it is resumed. What runs keeps running."
@@ -113,6 +122,8 @@ func stageCategory(phase v1alpha1.StagePhase) overview.Category {
 		return overview.Progressing
 	case v1alpha1.StageAwaitingApproval:
 		return overview.Waiting
+	case v1alpha1.StageWaitingForWindow:
+		return overview.Paused
 	case v1alpha1.StageBlocked:
 		return overview.Unknown
 	case v1alpha1.StageStopped:

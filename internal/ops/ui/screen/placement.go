@@ -96,6 +96,9 @@ func NewPlacement(view *live.View, p *live.Placement, at Location) *Placement {
 		if offer.Type == v1alpha1.ActionSkip {
 			allowed = s.MayApprove
 		}
+		if offer.Window {
+			allowed = view.May("create", live.Approvals, steer.WindowNamespace(p.Placement))
+		}
 		if allowed && offer.Cluster == "" { // One cluster is steered from its own screen.
 			s.Offers = append(s.Offers, offer)
 		}
@@ -153,6 +156,13 @@ func waitsOf(p *live.Placement) (waits []Wait) {
 		add("An approval of the withdrawal")
 	} else if pending != nil {
 		add("An approval of stage %s", pending.Gate)
+	}
+	if window := p.Status.Window; window != nil {
+		wait := Wait{Text: fmt.Sprintf("A window, on %s: %s", Count(window.Clusters, "cluster"), window.Message)}
+		if window.OpensAt != nil {
+			wait.Until = window.OpensAt.Time
+		}
+		waits = append(waits, wait)
 	}
 	for _, stage := range status.Stages {
 		switch counts := stage.Clusters; {

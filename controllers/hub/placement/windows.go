@@ -1,0 +1,18 @@
+package placement
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/delivery/pass"
+)
+
+// gatherWindows reads the DeliveryWindows. It must come after the pins are read.
+func (r *reconciler) gatherWindows(ctx context.Context, in *pass.Inputs) error {
+	var list v1alpha1.DeliveryWindowList
+	err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	in.Windows, in.Sources.LatestInFleet = list.Items, r.Snapshots.LatestIn(v1alpha1.FleetNamespace)
+	return err
+}
