@@ -55,7 +55,7 @@ func judge(p Placement, d Decision, c Cluster) verdict {
 		return verdict{c.Name, suspended, c.Issued.Report.Problem}
 	case c.Unrendered != nil:
 		return verdict{c.Name, unrendered, *c.Unrendered}
-	case (undone || c.Held && !c.Current()) && c.Issued.reportsFailure():
+	case (undone || c.Held && !c.Current() || wait.isWindow()) && c.Issued.reportsFailure():
 		return verdict{c.Name, failed, c.Issued.Explain(p.Now)}
 	case c.Held && !c.Current() && !c.degraded(p.Now) && (c.Issued == nil || c.Issued.Unreadable == nil):
 		return is(held, ReasonHeld, "It gets nothing new until pennant retry"+runsMeanwhile(c, p.Now))

@@ -148,6 +148,10 @@ func (h windowHold) problem() Problem {
 	return Problem{ReasonWaitingForWindow, h.Message}
 }
 
+func (p Problem) isWindow() bool {
+	return p.Reason == ReasonWaitingForWindow || p.Reason == ReasonInvalidWindow
+}
+
 // rank puts first what needs correcting, and last what has no opening.
 func (h windowHold) rank() int {
 	switch {

@@ -119,6 +119,14 @@ func TestWaitingForAWindowFailsNothing(t *testing.T) {
 	wantAfterSettling(t, p, "v4 v4 v4", v1alpha1.ReasonHealthy)
 }
 
+func TestAClusterThatWaitsStillShowsTheFailureOfWhatItRuns(t *testing.T) {
+	p := Placement{Windows: closedFor("a"), Clusters: []Cluster{running("a", outdated, turnUnhealthy)}}
+	d := Decide(p)
+	if s := Summarize(p, d); s.Counts.Failed != 1 || s.Verdicts[0].Reason != v1alpha1.ReasonUnhealthy || d.Window == nil {
+		t.Errorf("%+v", s)
+	}
+}
+
 func TestAClusterThatWaitsTakesNoSlot(t *testing.T) {
 	p := atV3("a", "b", "c")
 	p.Strategy, p.Windows = &Strategy{Stages: []Stage{{Name: "all", MaxConcurrent: new(intstr.FromInt(1))}}}, closedFor("a")

@@ -103,6 +103,8 @@ func (w *world) do(step string) {
 		w.do("ready:c=Held")
 	case "lag": // One cluster lacks the newest Release.
 		s.Clusters.Updated = 2
+	case "undelivered":
+		s.Clusters.Updated = 0
 	case "suspend":
 		s.Steering = []v1alpha1.Action{{Type: v1alpha1.ActionSuspend}}
 	case "resume": // with a fix

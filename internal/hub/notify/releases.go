@@ -44,7 +44,8 @@ func (d *decider) skipOldReleases(p placement, told *v1alpha1.Announced, known b
 func (p placement) delivering() bool { return p.planned() && !p.suspended() && !p.whollyHeld() }
 
 func (d *decider) followStart(p placement, told *v1alpha1.Announced) {
-	if d.spec.Wants(v1alpha1.EventStarted) && p.Status.Release > told.Started && p.delivering() {
+	awaitsWindow := p.state.Reason == rollout.ReasonWaitingForWindow && p.Status.Clusters.Updated == 0
+	if d.spec.Wants(v1alpha1.EventStarted) && p.Status.Release > told.Started && p.delivering() && !awaitsWindow {
 		told.Started = p.Status.Release
 		message := d.about(p, v1alpha1.EventStarted)
 		message.Reason, message.Cause = v1alpha1.ReasonProgressing, fmt.Sprintf("Release %d is being delivered", p.Status.Release)

@@ -64,7 +64,7 @@ func (s Steerer) SkipWindow(ctx context.Context, p *v1alpha1.Placement, stage st
 		return Result{}, err
 	case superseded():
 		return Result{}, errors.New("a newer change came first: look at pennant status, and try again")
-	case heldBy(p, v1alpha1.FleetNamespace):
+	case namespace != v1alpha1.FleetNamespace && heldBy(p, v1alpha1.FleetNamespace):
 		return Result{}, fmt.Errorf("the windows of %s are overridden, but another holds it now: %s", namespace, p.Status.Window.Message)
 	}
 	return done("this change goes ahead outside its DeliveryWindows" + absentees(p))
