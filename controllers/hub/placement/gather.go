@@ -52,6 +52,9 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *p
 	if in.Sets, err = index.ClusterSets(ctx, r.client); err != nil {
 		return nil, err
 	}
+	if err := r.gatherWindows(ctx, in); err != nil {
+		return nil, err
+	}
 	in.Fleets, in.Approvals = fleets.Items, approvals.Items
 	if in.Placement != nil && len(in.Placement.Spec.DependsOn) > 0 {
 		if in.Siblings, err = r.siblingsOf(ctx, in); err != nil {

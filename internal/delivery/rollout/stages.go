@@ -96,6 +96,9 @@ func (r progress) runStage(stage Stage, members []Cluster, status *v1alpha1.Stag
 		status.Phase, status.SoakEnds = v1alpha1.StageSoaking, new(metav1.NewTime(soakEnds).Rfc3339Copy())
 	case len(due)+changing > 0:
 		status.Phase = v1alpha1.StageProgressing
+		if due = r.insideWindows(due); len(due)+changing == 0 {
+			status.Phase = v1alpha1.StageWaitingForWindow
+		}
 		r.fillSlots(stage, due, stage.slots(len(members))-changing)
 	case ready == 0 && len(members) > 0:
 		status.Phase = v1alpha1.StageBlocked

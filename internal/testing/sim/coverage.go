@@ -40,6 +40,9 @@ const (
 	checksFailed
 	checksSignedAgain
 	checksRefused
+	awaitedWindow
+	windowSkipped
+	rolledBackOutsideWindow
 	numSituations
 )
 
@@ -75,6 +78,10 @@ var situationNames = [numSituations]string{
 	checksFailed:           "a cluster fails its checks",
 	checksSignedAgain:      "checks are signed again for the same content",
 	checksRefused:          "a released agent refuses checks",
+
+	awaitedWindow:           "a Placement waits for a window",
+	windowSkipped:           "a window is skipped",
+	rolledBackOutsideWindow: "a cluster is rolled back while its window is closed",
 }
 
 // situationOfReason has those that show in a Placement's Ready condition.
@@ -84,6 +91,7 @@ var situationOfReason = map[string]situation{
 	rollout.ReasonAwaitingApproval:     awaitedApproval,
 	rollout.ReasonWaitingForDependency: awaitedDependency,
 	rollout.ReasonAgentTooOld:          checksRefused,
+	rollout.ReasonWaitingForWindow:     awaitedWindow,
 	"RenderFailed":                     renderFailed,
 	v1alpha1.ReasonConflict:            conflicted,
 	v1alpha1.ReasonDrifted:             observerSawDrift,

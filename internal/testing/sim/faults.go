@@ -35,6 +35,12 @@ const (
 	anyMeasurementPasses
 	// rollbackKeepsChecks has a rollback carry the checks that its content first came with.
 	rollbackKeepsChecks
+	// timeZonesIgnored has every cluster's windows read in UTC.
+	timeZonesIgnored
+	// skipOutlivesItsChange has an Approval of the gate Window serve for later changes too.
+	skipOutlivesItsChange
+	// closedWindowSuspends has a closed window suspend its clusters.
+	closedWindowSuspends
 )
 
 func (f fault) fleetsToWaitFor(fleets []v1alpha1.Fleet) []v1alpha1.Fleet {

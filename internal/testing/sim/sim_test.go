@@ -121,6 +121,9 @@ func TestKnownFaultsAreCaught(t *testing.T) {
 		"content is a fallback while its checks run":         {anyMeasurementPasses, fallbackUnchecked},
 		"a rollback keeps its content's checks":              {rollbackKeepsChecks, rollbackChecked},
 		"the ledger wakes nobody":                            {ledgerWakesNobody, lostWakeUp},
+		"time zones are ignored":                             {timeZonesIgnored, changedOutsideWindow},
+		"a skip of a window outlives its change":             {skipOutlivesItsChange, changedOutsideWindow},
+		"a closed window suspends its clusters":              {closedWindowSuspends, windowHeldRollback},
 	} {
 		t.Run(name, func(t *testing.T) {
 			seed := search(1, 50_000, known.fault, func(w *world) bool { return w.violation == known.as })
