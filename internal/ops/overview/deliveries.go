@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/rollout"
@@ -64,22 +66,48 @@ func (n *Namespace) ReportedDeliveries(bundles []v1alpha1.Bundle, only string) (
 	byPlacement := indexBundles(bundles)
 	for i := range n.Placements {
 		placement := &n.Placements[i]
-		judged, byCluster := verdictsOf(placement), byPlacement[placement.Name]
-		names := slices.AppendSeq(slices.Collect(maps.Keys(judged.byCluster)), maps.Keys(byCluster))
-		slices.Sort(names)
-		for _, cluster := range slices.Compact(names) {
-			if only != "" && cluster != only {
-				continue
+		for delivery := range Reported(placement, slices.Collect(maps.Values(byPlacement[placement.Name]))) {
+			if only == "" || delivery.Cluster == only {
+				deliveries = append(deliveries, delivery)
 			}
-			state, named := judged.on(cluster, byCluster[cluster])
-			if !named {
-				state = judged.unnamed(byCluster[cluster])
-			}
-			deliveries = append(deliveries, newDelivery(placement, cluster, byCluster[cluster], state))
 		}
 	}
 	SortDeliveries(deliveries)
 	return deliveries
+}
+
+// Reported yields the ReportedDeliveries of one Placement by cluster, each with its Bundle or nil. It is quickest if the
+// Bundles are in that order too.
+func Reported(placement *v1alpha1.Placement, bundles []*v1alpha1.Bundle) iter.Seq2[Delivery, *v1alpha1.Bundle] {
+	byCluster := func(a, b *v1alpha1.Bundle) int { return strings.Compare(a.Spec.Cluster, b.Spec.Cluster) }
+	if !slices.IsSortedFunc(bundles, byCluster) {
+		bundles = slices.SortedStableFunc(slices.Values(bundles), byCluster)
+	}
+	return func(yield func(Delivery, *v1alpha1.Bundle) bool) {
+		judged := verdictsOf(placement)
+		for bundles, names := bundles, slices.Sorted(maps.Keys(judged.byCluster)); len(bundles)+len(names) > 0; {
+			var cluster string
+			if len(names) == 0 || len(bundles) > 0 && bundles[0].Spec.Cluster <= names[0] {
+				cluster = bundles[0].Spec.Cluster
+			} else {
+				cluster = names[0]
+			}
+			if len(names) > 0 && names[0] == cluster {
+				names = names[1:]
+			}
+			var b *v1alpha1.Bundle
+			for len(bundles) > 0 && bundles[0].Spec.Cluster == cluster {
+				b, bundles = bundles[0], bundles[1:]
+			}
+			state, named := judged.on(cluster, b)
+			if !named {
+				state = judged.unnamed(b)
+			}
+			if !yield(newDelivery(placement, cluster, b, state), b) {
+				return
+			}
+		}
+	}
 }
 
 // SortDeliveries puts those that need attention first, and otherwise keeps the order.

@@ -39,10 +39,11 @@ func missing(kind, name string) page {
 }
 
 func (s *Server) fleet(v *visit) page {
-	if v.view.Loading(live.SummaryKinds...) {
+	// A search needs the clusters' labels.
+	if v.view.Loading(live.SummaryKinds...) || v.view.Loading(live.SpokeClusters) && v.at.Get("q") != "" {
 		return loading("/")
 	}
-	fleet := screen.NewFleet(v.view, v.at)
+	fleet := live.Shared(v.view, "/?"+v.at.Query.Encode(), func() *screen.Fleet { return screen.NewFleet(v.view, v.at) })
 	return pageOf("/", fleet.Headline.Text, pages.Fleet(v.view, fleet, v.at))
 }
 

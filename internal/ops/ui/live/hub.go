@@ -183,12 +183,13 @@ func (h *Hub) run(ctx context.Context, scope scope, w *watch) {
 		}
 		apply(func() { h.index.update(scope.kind, old, current) })
 	})
+	trimListed := func(object runtime.Object) { trim(object.(client.Object)) }
 	options := h.options
 	if scope.namespace != "" {
 		options.DefaultNamespaces = map[string]cache.Config{scope.namespace: {}}
 	}
 	source := listwatch.Source{ListWatch: tolerant.ListWatch(h.config, options, scope.kind.GroupVersionKind)}
-	listwatch.Run[runtime.Object](ctx, source, store, listwatch.Options{OnState: func(state listwatch.State) {
+	listwatch.Run[runtime.Object](ctx, source, store, listwatch.Options{Trim: trimListed, OnState: func(state listwatch.State) {
 		apply(func() {
 			if state.Current {
 				w.listed, w.err = true, nil

@@ -20,8 +20,12 @@ type groupKey struct {
 
 type group struct {
 	byName map[string]client.Object
+	// names are the keys of byName, sorted. They are nil after an object has come or gone.
+	names []string
 	// sorted is the objects by name, as a slice of their own type. It is nil after a change.
 	sorted any
+	// clusters is what was last worked out from the SpokeClusters. It is nil after a change.
+	clusters []*Cluster
 	// placement is what was last worked out from a group of Bundles. It is nil after a change.
 	placement *Placement
 }
@@ -41,11 +45,11 @@ func keyOf(kind *Kind, object client.Object) groupKey {
 
 // update replaces old by current. Either may be nil.
 func (x index) update(kind *Kind, old, current client.Object) {
-	if old != nil {
+	if old != nil && (current == nil || keyOf(kind, old) != keyOf(kind, current)) {
 		key := keyOf(kind, old)
 		if g := x[key]; g != nil {
 			delete(g.byName, old.GetName())
-			if g.sorted, g.placement = nil, nil; len(g.byName) == 0 {
+			if *g = (group{byName: g.byName}); len(g.byName) == 0 {
 				delete(x, key)
 			}
 		}
@@ -56,7 +60,11 @@ func (x index) update(kind *Kind, old, current client.Object) {
 			x[key] = &group{byName: map[string]client.Object{}}
 		}
 		g := x[key]
-		g.byName[current.GetName()], g.sorted, g.placement = current, nil, nil
+		if g.byName[current.GetName()] == nil {
+			g.names = nil
+		}
+		g.byName[current.GetName()] = current
+		*g = group{byName: g.byName, names: g.names}
 	}
 }
 
@@ -73,8 +81,11 @@ func list[T client.Object](x index, key groupKey) []T {
 		return nil
 	}
 	if g.sorted == nil {
+		if g.names == nil {
+			g.names = slices.Sorted(maps.Keys(g.byName))
+		}
 		sorted := make([]T, 0, len(g.byName))
-		for _, name := range slices.Sorted(maps.Keys(g.byName)) {
+		for _, name := range g.names {
 			sorted = append(sorted, g.byName[name].(T))
 		}
 		g.sorted = sorted

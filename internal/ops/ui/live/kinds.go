@@ -31,11 +31,11 @@ var (
 
 	sourceKinds = []*Kind{sourceKind(fluxsource.GitRepository), sourceKind(fluxsource.OCIRepository), sourceKind(fluxsource.Bucket)}
 
-	// SummaryKinds say what is wrong, and are quick to read. FleetKinds also say what is right.
-	SummaryKinds = append([]*Kind{SpokeClusters, ClusterSets, Fleets, Placements}, sourceKinds...)
-	FleetKinds   = append([]*Kind{Bundles}, SummaryKinds...)
+	// SummaryKinds say what is wrong, and are quick to read at any size. FleetKinds also say what is right.
+	SummaryKinds = append([]*Kind{ClusterSets, Fleets, Placements}, sourceKinds...)
+	FleetKinds   = append([]*Kind{SpokeClusters, Bundles}, SummaryKinds...)
 	// readAfter makes the large kinds wait, so that the first screen does not share the API server with them.
-	readAfter = map[*Kind][]*Kind{Bundles: SummaryKinds, Releases: SummaryKinds, ProjectedStatuses: FleetKinds}
+	readAfter = map[*Kind][]*Kind{SpokeClusters: SummaryKinds, Bundles: append([]*Kind{SpokeClusters}, SummaryKinds...), Releases: SummaryKinds, ProjectedStatuses: FleetKinds}
 	// kinds are those that are watched.
 	kinds = append([]*Kind{Releases, Projections, ProjectedStatuses}, FleetKinds...)
 )
@@ -48,11 +48,14 @@ func sourceKind(kind fluxsource.Kind) *Kind {
 func trim(object client.Object) {
 	switch o := object.(type) {
 	case *v1alpha1.SpokeCluster:
+		if o.Status.Properties != nil {
+			o.Status.Properties.APIs = nil
+		}
 		if o.Suspended() {
 			return // Its managed fields say since when.
 		}
 	case *v1alpha1.Bundle:
-		o.Status.Leftovers = nil
+		o.Status.Leftovers, o.Labels, o.OwnerReferences = nil, nil, nil
 		// Only a withdrawal's envelope is read again.
 		if statement, err := bundle.Peek(o.Spec.Envelope); err != nil || statement.Action == bundle.Apply {
 			o.Spec.Envelope = ""

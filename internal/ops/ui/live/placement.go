@@ -2,12 +2,12 @@ package live
 
 import (
 	"cmp"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/kube/condition"
@@ -39,21 +39,25 @@ type Delivery struct {
 func NewPlacement(object *v1alpha1.Placement, bundles []*v1alpha1.Bundle) *Placement {
 	state, _ := condition.Read(object.Status.Conditions, object.Generation)
 	p := &Placement{Placement: object, Step: overview.Step{Kind: Placements.Kind, Name: object.Name, State: state}}
-	drift := map[string]*metav1.Condition{}
-	for _, b := range bundles {
-		if meta.IsStatusConditionTrue(b.Status.Conditions, v1alpha1.ConditionDrifted) {
-			drift[b.Spec.Cluster] = meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionDrifted)
-		}
-	}
-	for _, reported := range p.alone().ReportedDeliveries(valuesOf(bundles), "") {
-		if drifted := drift[reported.Cluster]; drifted != nil && overview.CategoryOf(reported.State) == overview.Healthy {
+	p.Deliveries = make([]Delivery, 0, len(bundles))
+	// Most clusters say the same, and finding a cause takes regular expressions.
+	known := map[[2]string]Delivery{}
+	for reported, b := range overview.Reported(object, bundles) {
+		if b != nil && meta.IsStatusConditionTrue(b.Status.Conditions, v1alpha1.ConditionDrifted) && overview.CategoryOf(reported.State) == overview.Healthy {
+			drifted := meta.FindStatusCondition(b.Status.Conditions, v1alpha1.ConditionDrifted)
 			reported.State, reported.Message = drifted.Reason, drifted.Message
 		}
-		delivery := newDelivery(reported)
+		key, general := [2]string{reported.State, reported.Message}, !strings.Contains(reported.Message, reported.Cluster)
+		delivery, found := known[key]
+		if found && general {
+			reported.State = delivery.State
+			delivery.Delivery = reported
+		} else if delivery = newDelivery(reported); general {
+			known[key] = delivery
+		}
 		p.Deliveries = append(p.Deliveries, delivery)
 		p.Tally[delivery.Category]++
 	}
-	slices.SortFunc(p.Deliveries, func(a, b Delivery) int { return strings.Compare(a.Cluster, b.Cluster) })
 	return p
 }
 
@@ -70,6 +74,29 @@ func (p *Placement) On(cluster string) *Delivery {
 		return &p.Deliveries[i]
 	}
 	return nil
+}
+
+// Among yields each Delivery with the position of its cluster in a sorted list, or -1 if that lacks it.
+func (p *Placement) Among(clusters []*Cluster) iter.Seq2[*Delivery, int] {
+	return func(yield func(*Delivery, int) bool) {
+		next := 0
+		for i := range p.Deliveries {
+			d := &p.Deliveries[i]
+			found := next < len(clusters) && clusters[next].Name == d.Cluster
+			if !found {
+				var skipped int
+				skipped, found = slices.BinarySearchFunc(clusters[next:], d.Cluster, func(c *Cluster, name string) int { return strings.Compare(c.Name, name) })
+				next += skipped
+			}
+			position := -1
+			if found {
+				position, next = next, next+1
+			}
+			if !yield(d, position) {
+				return
+			}
+		}
+	}
 }
 
 // Category is the Placement's own, unless its clusters show a failure that the rollout tolerates or has moved past.

@@ -20,7 +20,7 @@ const snapshotEvery = 100 * time.Millisecond
 // Snapshot is all that the Hub held at one time. It is never changed. Show it only through a Viewer.
 type Snapshot struct {
 	Freshness
-	clusters   []*v1alpha1.SpokeCluster
+	clusters   []*Cluster
 	sets       selection.Sets
 	namespaces []*namespace
 	made       time.Time
@@ -100,7 +100,7 @@ func (h *Hub) Snapshot() *Snapshot {
 
 func (x index) snapshot() *Snapshot {
 	s := &Snapshot{
-		clusters: list[*v1alpha1.SpokeCluster](x, groupKey{kind: SpokeClusters}),
+		clusters: x.clusters(),
 		sets:     selection.SetsOf(valuesOf(list[*v1alpha1.ClusterSet](x, groupKey{kind: ClusterSets}))),
 		outdated: make(chan struct{}),
 	}
@@ -116,6 +116,22 @@ func (x index) snapshot() *Snapshot {
 	}
 	s.made = time.Now()
 	return s
+}
+
+// clusters returns the SpokeClusters by name. The slice is shared, and never changed.
+func (x index) clusters() []*Cluster {
+	key := groupKey{kind: SpokeClusters}
+	g := x[key]
+	if g == nil {
+		return nil
+	}
+	if g.clusters == nil {
+		g.clusters = make([]*Cluster, len(g.byName))
+		for i, object := range list[*v1alpha1.SpokeCluster](x, key) {
+			g.clusters[i] = &Cluster{Name: object.Name, Labels: object.Labels, Known: true, Connected: condition.Connected(object), Object: object}
+		}
+	}
+	return g.clusters
 }
 
 // namespace sums one up. deleted names its Placements that are gone, but still have Bundles.

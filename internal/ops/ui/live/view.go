@@ -2,13 +2,12 @@ package live
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/selection"
-	"pennant.dev/pennant/internal/kube/condition"
 	"pennant.dev/pennant/internal/ops/overview"
 )
 
@@ -29,6 +28,9 @@ type View struct {
 
 	rights rights
 	sets   selection.Sets
+
+	mu     sync.Mutex
+	shared map[string]any
 }
 
 // Cluster is what a user may know of one.
@@ -46,15 +48,10 @@ func (c *Cluster) Offline() bool { return c.Known && !c.Connected }
 
 func newView(s *Snapshot, a *access) *View {
 	v := &View{Freshness: s.Freshness, User: a.user, HubAway: a.hubAway || !s.SilentSince.IsZero(), rights: a.rights}
-	clusters := map[string]*Cluster{}
-	for _, cluster := range a.granted {
-		clusters[cluster.Name] = cluster
-	}
 	if v.May("list", SpokeClusters, "") {
-		for _, object := range s.clusters {
-			clusters[object.Name] = &Cluster{Name: object.Name, Labels: object.Labels, Known: true, Connected: condition.Connected(object), Object: object}
-		}
+		v.Clusters = s.clusters
 	}
+	v.addClusters(a.granted)
 	if v.May("list", ClusterSets, "") {
 		v.sets = s.sets
 	}
@@ -72,14 +69,43 @@ func newView(s *Snapshot, a *access) *View {
 		}
 	}
 	for _, p := range v.Placements {
-		for i := range p.Deliveries {
-			if name := p.Deliveries[i].Cluster; clusters[name] == nil {
-				clusters[name] = &Cluster{Name: name}
+		var unknown []*Cluster
+		for d, i := range p.Among(v.Clusters) {
+			if i < 0 {
+				unknown = append(unknown, &Cluster{Name: d.Cluster})
 			}
 		}
+		v.addClusters(unknown)
 	}
-	v.Clusters = slices.SortedFunc(maps.Values(clusters), func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
 	return v
+}
+
+// addClusters adds those whose names the View lacks. It leaves the old slice alone, which other Views may share.
+func (v *View) addClusters(more []*Cluster) {
+	if len(more) > 0 {
+		all := slices.Concat(v.Clusters, more)
+		slices.SortStableFunc(all, func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
+		v.Clusters = slices.CompactFunc(all, func(a, b *Cluster) bool { return a.Name == b.Name })
+	}
+}
+
+// maxShared is how many results one View keeps for Shared.
+const maxShared = 16
+
+// Shared returns the result of work, which must follow from only the View and the key. A user's open pages have the
+// same View, so those that are alike do the work once.
+func Shared[T any](v *View, key string, work func() T) T {
+	v.mu.Lock()
+	result, found := v.shared[key].(func() T)
+	if !found {
+		if len(v.shared) == 0 || len(v.shared) == maxShared {
+			v.shared = map[string]any{}
+		}
+		result = sync.OnceValue(work)
+		v.shared[key] = result
+	}
+	v.mu.Unlock()
+	return result()
 }
 
 // May reports whether the user has a right. It knows of list on each watched kind, patch on Placements and

@@ -25,8 +25,10 @@ const (
 // like (a cluster, to list those of its row), page and columns.
 type Fleet struct {
 	Headline Headline
-	// Partial is true until the Bundles have been read. Only the headline and the problems can be shown then.
+	// Partial is true until the Bundles have been read. Only the headline and the problems are worked out then.
 	Partial bool
+	// Uncounted is true until the SpokeClusters have been read too. Tally has only those that a Placement names then.
+	Uncounted bool
 	// Tally counts the clusters that match, whatever their state.
 	Tally overview.Tally
 	// Placements is the number that match.
@@ -59,6 +61,8 @@ type Row struct {
 	Clusters []string
 	// Cells has one for each column of the page.
 	Cells []Cell
+
+	members []*member
 }
 
 // Cell is where a Placement stands on a Row's clusters.
@@ -72,8 +76,10 @@ type Cell struct {
 // member is a cluster that the filters let through.
 type member struct {
 	*live.Cluster
-	hits    hits
-	matched bool
+	// position is that among the View's clusters.
+	position int
+	hits     hits
+	matched  bool
 	// category is the worst that it has, and causes are the deliveries in that category.
 	category overview.Category
 	causes   []cause
@@ -87,15 +93,18 @@ type cause struct {
 // NewFleet works the screen out.
 func NewFleet(view *live.View, at Location) *Fleet {
 	members, placements := filterFleet(view, at)
-	f := &Fleet{Partial: view.Loading(live.Bundles), Placements: len(placements), LabelKeys: labelKeys(view), Namespaces: Namespaces(view)}
+	f := &Fleet{Partial: view.Loading(live.FleetKinds...), Uncounted: view.Loading(live.SpokeClusters), Placements: len(placements), LabelKeys: live.Shared(view, "label keys", func() []string { return labelKeys(view) }), Namespaces: Namespaces(view)}
 	for _, m := range members {
 		f.Tally[m.category]++
 	}
 	problems := problemsOf(view, at, members, placements)
 	f.Problems, f.ProblemCount = problems[:min(len(problems), maxProblems)], len(problems)
 	f.Headline = headlineOf(view, f.Tally, problems)
-	if f.Partial && f.Headline.Category <= overview.Healthy {
-		f.Headline = Headline{overview.Idle, "No cluster reports a problem"}
+	if f.Partial {
+		if f.Headline.Category <= overview.Healthy {
+			f.Headline = Headline{overview.Idle, "No cluster reports a problem"}
+		}
+		return f
 	}
 
 	if len(placements) > columnsPerPage {
@@ -105,11 +114,7 @@ func NewFleet(view *live.View, at Location) *Fleet {
 	groups, rows := groupRows(members, at)
 	f.Groups, f.GroupCount = groups[:min(len(groups), maxGroups)], len(groups)
 	f.Rows = paginate(rows, rowsPerPage, at, "page")
-	for _, row := range f.Rows.Items {
-		for _, p := range f.Columns.Items {
-			row.Cells = append(row.Cells, cellOf(p, row.Clusters))
-		}
-	}
+	fillCells(view, f.Rows.Items, f.Columns.Items)
 	return f
 }
 
@@ -117,15 +122,20 @@ func NewFleet(view *live.View, at Location) *Fleet {
 // A delivery matches the words that are in its state or message, or in the names of its cluster and its Placement.
 func filterFleet(view *live.View, at Location) (members []*member, placements []*live.Placement) {
 	query, namespace, only := parseSearch(at.Get("q")), at.Get("namespace"), at.Get("placement")
-	byName := make(map[string]*member, len(view.Clusters))
-	for _, cluster := range view.Clusters {
+	// all has one for each of the View's clusters. Those that the selectors refuse have no Cluster.
+	all := make([]member, len(view.Clusters))
+	members = make([]*member, 0, len(all))
+	for i, cluster := range view.Clusters {
 		if query.selects(cluster.Labels) {
-			m := &member{Cluster: cluster, hits: query.find(cluster.Name)}
-			for _, value := range cluster.Labels {
-				m.hits |= query.find(value)
+			m := &all[i]
+			m.Cluster, m.position, m.hits = cluster, i, query.find(cluster.Name)
+			if !query.complete(m.hits) {
+				for _, value := range cluster.Labels {
+					m.hits |= query.find(value)
+				}
 			}
 			m.matched = namespace == "" && only == "" && query.complete(m.hits)
-			members, byName[cluster.Name] = append(members, m), m
+			members = append(members, m)
 		}
 	}
 	for _, p := range view.Placements {
@@ -134,9 +144,16 @@ func filterFleet(view *live.View, at Location) (members []*member, placements []
 		}
 		own := query.find(p.Name)
 		matched := len(query.selectors) == 0 && query.complete(own)
-		for i := range p.Deliveries {
-			d := &p.Deliveries[i]
-			if m := byName[d.Cluster]; m != nil && query.complete(own|m.hits|query.find(d.State, d.Message)) {
+		var last *live.Delivery
+		var said hits
+		for d, i := range p.Among(view.Clusters) {
+			if i < 0 || all[i].Cluster == nil {
+				continue
+			}
+			if last == nil || d.State != last.State || d.Message != last.Message { // Most say what their neighbour says.
+				last, said = d, query.find(d.State, d.Message)
+			}
+			if m := &all[i]; query.complete(own | m.hits | said) {
 				matched, m.matched = true, true
 				m.add(cause{p, d})
 			}
@@ -182,10 +199,11 @@ func (m *member) rowKey(group *Group) rowKey {
 // same way share a row. Others do so only if they would not fit on one page.
 func groupRows(members []*member, at Location) (groups []*Group, rows []*Row) {
 	byValue, keys := map[Group]*Group{}, make([]rowKey, len(members))
+	label, likeName := at.Get("group"), at.Get("like")
 	var like *rowKey
 	for i, m := range members {
 		var id Group
-		if label := at.Get("group"); label != "" {
+		if label != "" {
 			value, labelled := m.Labels[label]
 			id = Group{Value: value, Unlabelled: !labelled}
 		}
@@ -193,22 +211,23 @@ func groupRows(members []*member, at Location) (groups []*Group, rows []*Row) {
 			byValue[id] = new(id)
 		}
 		byValue[id].Tally[m.category]++
-		if keys[i] = m.rowKey(byValue[id]); m.Name == at.Get("like") {
+		if keys[i] = m.rowKey(byValue[id]); m.Name == likeName {
 			like = &keys[i]
 		}
 	}
 	byKey := map[rowKey]*Row{}
 	for i, m := range members {
 		key := keys[i]
-		if !at.wants(m.category) || at.Get("like") != "" && (like == nil || key != *like) {
+		if !at.wants(m.category) || likeName != "" && (like == nil || key != *like) {
 			continue
 		}
 		shares := like == nil && (m.category == overview.Failing || len(members) > rowsPerPage)
-		if byKey[key] == nil || !shares {
-			byKey[key] = &Row{Group: key.group, Category: m.category}
-			rows = append(rows, byKey[key])
+		row := byKey[key]
+		if row == nil || !shares {
+			row = &Row{Group: key.group, Category: m.category}
+			rows, byKey[key] = append(rows, row), row
 		}
-		byKey[key].Clusters = append(byKey[key].Clusters, m.Name)
+		row.Clusters, row.members = append(row.Clusters, m.Name), append(row.members, m)
 	}
 	slices.SortStableFunc(rows, func(a, b *Row) int {
 		return cmp.Or(compareGroups(a.Group, b.Group), cmp.Compare(b.Category, a.Category), len(b.Clusters)-len(a.Clusters))
@@ -238,17 +257,28 @@ func (g *Group) Label() string {
 	return cmp.Or(g.Value, "(empty)")
 }
 
-func cellOf(p *live.Placement, clusters []string) (cell Cell) {
-	for _, cluster := range clusters {
-		switch d := p.On(cluster); {
-		case d == nil:
-		case cell.Delivery == nil || d.Category > cell.Category:
-			cell = Cell{d, 1}
-		case d.Category == cell.Category:
-			cell.Count++
+// fillCells gives each row a Cell for each column.
+func fillCells(view *live.View, rows []*Row, columns []*live.Placement) {
+	rowOf := make([]*Row, len(view.Clusters))
+	for _, row := range rows {
+		for _, m := range row.members {
+			rowOf[m.position] = row
+		}
+		row.Cells, row.members = make([]Cell, len(columns)), nil
+	}
+	for column, p := range columns {
+		for d, i := range p.Among(view.Clusters) {
+			if i < 0 || rowOf[i] == nil {
+				continue
+			}
+			switch cell := &rowOf[i].Cells[column]; {
+			case cell.Delivery == nil || d.Category > cell.Category:
+				*cell = Cell{d, 1}
+			case d.Category == cell.Category:
+				cell.Count++
+			}
 		}
 	}
-	return cell
 }
 
 func labelKeys(view *live.View) []string {

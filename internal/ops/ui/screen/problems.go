@@ -127,6 +127,8 @@ func headlineOf(view *live.View, clusters overview.Tally, problems []Problem) He
 		return Headline{overview.Idle, "No cluster to show"}
 	case worst == overview.Idle:
 		return Headline{worst, "Nothing is delivered yet"}
+	case view.Loading(live.SpokeClusters): // The total is not known yet.
+		return Headline{worst, Count(count, "cluster") + " " + predicate(worst, count)}
 	case total == 1:
 		return Headline{worst, "The cluster " + predicate(worst, 1)}
 	case count == total:
