@@ -1,9 +1,12 @@
 .PHONY: bench-scale bench-web-view
 
-# SCALE takes the benchmark's flags, such as SCALE='-clusters=100 -scenarios=change'. See docs/reference/scale.md.
+# SCALE takes the benchmark's flags, such as SCALE='-fleets=100x5 -scenarios=change'. See docs/reference/scale.md.
+# Each of its waits has a limit of its own.
+SCALE_BENCH := go test -v ./e2e/scale -run '^$$' -bench 'Scale$$' -benchtime 1x -timeout 0 -args
+
 bench-scale: build assets
-	go test -v ./e2e/scale -run '^$$' -bench Scale -benchtime 1x -timeout 60m -args $(or $(SCALE),-chart='$(CURDIR)/docs/reference/scale.svg')
+	$(SCALE_BENCH) $(or $(SCALE),-chart='$(CURDIR)/docs/reference/scale.svg')
 
 # It needs Chromium. See docs/guides/web-view.md.
 bench-web-view: build assets
-	go test -v ./e2e/scale -run '^$$' -bench WebView -benchtime 1x -timeout 60m -args $(SCALE)
+	$(SCALE_BENCH) -fleets=1000x20 -scenarios=status,web $(SCALE)

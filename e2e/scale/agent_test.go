@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"google.golang.org/protobuf/proto"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/delivery/ownership"
 	"pennant.dev/pennant/internal/protocol/bundle"
 	"pennant.dev/pennant/internal/protocol/identity"
 	"pennant.dev/pennant/internal/protocol/tunnel"
@@ -18,22 +20,30 @@ import (
 	"pennant.dev/pennant/internal/spoke/hubclient"
 )
 
-// agent is pennant-agent without a cluster. It joins, connects, verifies, fetches, unpacks and reports through the
-// agent's own packages. In place of applying a bundle's objects, it takes them for healthy at once.
+// agent is pennant-agent without a cluster. It connects, verifies, fetches, unpacks, decides what to prune and reports
+// through the agent's own packages. In place of applying a bundle's objects, it takes them for healthy at once.
 type agent struct {
 	address  bundle.Cluster
-	hub      *hubclient.Client
+	token    identity.Token
 	keys     *identity.AgentKeys
 	verifier *bundle.Verifier
 	mirror   *mirror
 	// states counts the desired states that have come. One comes with each connection.
 	states atomic.Int64
 
+	// hangUp ends the connection, and is nil without one. Only one goroutine at a time may connect or disconnect.
+	hangUp func()
+
 	wake     chan struct{}
 	mu       sync.Mutex
+	hub      *hubclient.Client
 	desired  []*wire.Bundle
 	offered  time.Time
 	accepted map[bundle.Placement]release
+	// reports are the last ones, which each connection sends again.
+	reports map[bundle.Placement]*wire.BundleReport
+	// pruned counts what became of leftovers.
+	pruned map[ownership.Action]int
 }
 
 // release is an accepted envelope. As on a spoke, its layers are kept, so that only new ones are fetched.
@@ -41,37 +51,68 @@ type release struct {
 	envelope string
 	sequence int64
 	revision string
-	layers   map[string][]byte
+	layers   map[string]*layer
 	// offered is when the envelope came, which is after its Bundle was written.
 	offered time.Time
+
+	objects          int32
+	defaultNamespace string
+	kept             ownership.Kept
+	// leftovers were in earlier content, and are not pruned yet. waiting is why that keeps it from being Ready.
+	leftovers []bundle.ObjectKey
+	waiting   string
 }
 
-func newAgent(token identity.Token) (*agent, error) {
+func newAgent(token identity.Token, keys map[string][]byte) (_ *agent, err error) {
 	a := &agent{
-		address: bundle.Cluster{Name: token.Cluster, UID: "00000000-0000-0000-0000-000" + token.Cluster},
-		mirror:  newMirror(), wake: make(chan struct{}, 1), accepted: map[bundle.Placement]release{},
-	}
-	keys, err := identity.GenerateAgentKeys()
-	if err != nil {
-		return nil, err
+		address: bundle.Cluster{Name: token.Cluster, UID: "00000000-0000-0000-0000-000" + token.Cluster}, token: token,
+		mirror: newMirror(), wake: make(chan struct{}, 1),
+		accepted: map[bundle.Placement]release{}, reports: map[bundle.Placement]*wire.BundleReport{}, pruned: map[ownership.Action]int{},
 	}
 	if a.keys, err = identity.ParseAgentKeys(keys); err != nil {
 		return nil, err
 	}
-	if a.verifier, err = identity.NewVerifier(token.SigningKeys...); err != nil {
-		return nil, err
-	}
-	if a.hub, err = hubclient.New(token, a.keys, a.address.UID); err != nil {
-		return nil, err
-	}
-	a.hub.Tunnel = idleTunnel{}
-	a.hub.ReportProperties(&wire.ClusterProperties{KubernetesVersion: "v1.34.3", Nodes: 3, AgentVersion: "dev", Apis: servedAPIs()})
-	return a, nil
+	a.verifier, err = identity.NewVerifier(token.SigningKeys...)
+	return a, err
 }
 
-func (a *agent) run(ctx context.Context) {
-	defer a.hub.Close()
-	go a.hub.Run(ctx, logr.Discard(), a, a.mirror)
+var properties = &wire.ClusterProperties{KubernetesVersion: "v1.34.3", Nodes: 3, AgentVersion: "dev", Apis: servedAPIs()}
+
+// connect opens a new TCP and TLS connection, in place of any that it has, and keeps one open until ctx ends.
+func (a *agent) connect(ctx context.Context) error {
+	a.disconnect()
+	hub, err := hubclient.New(a.token, a.keys, a.address.UID)
+	if err != nil {
+		return err
+	}
+	hub.Tunnel = idleTunnel{}
+	hub.ReportProperties(properties)
+	a.mu.Lock()
+	a.hub = hub
+	for _, report := range a.reports {
+		hub.ReportBundle(report)
+	}
+	a.mu.Unlock()
+
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { a.work(ctx, hub) })
+	running.Go(func() {
+		defer hub.Close()
+		hub.Run(ctx, logr.Discard(), a, a.mirror)
+	})
+	a.hangUp = func() { cancel(); running.Wait() }
+	return nil
+}
+
+func (a *agent) disconnect() {
+	if a.hangUp != nil {
+		a.hangUp()
+		a.hangUp = nil
+	}
+}
+
+func (a *agent) work(ctx context.Context, hub *hubclient.Client) {
 	var retry <-chan time.Time
 	for {
 		select {
@@ -84,15 +125,31 @@ func (a *agent) run(ctx context.Context) {
 		desired, offered := a.desired, a.offered
 		a.mu.Unlock()
 		retry = nil
+		changed := map[bundle.Placement]bool{}
 		for _, b := range desired {
-			if err := a.accept(ctx, b, offered); err != nil {
-				a.hub.ReportBundle(&wire.BundleReport{
+			placement := bundle.Placement{Namespace: b.GetNamespace(), Name: b.GetPlacement()}
+			if a.holds(placement).envelope == b.GetEnvelope() {
+				continue
+			}
+			err := a.accept(ctx, hub, placement, b.GetEnvelope(), offered)
+			if err == nil {
+				changed[placement] = true
+				continue
+			}
+			if retry = time.After(time.Second); ctx.Err() == nil {
+				hub.ReportBundle(&wire.BundleReport{
 					Namespace: b.GetNamespace(), Placement: b.GetPlacement(), EnvelopeDigest: bundle.Digest([]byte(b.GetEnvelope())),
 					State: wire.BundleReport_STATE_FAILED, Reason: v1alpha1.ReasonApplyFailed, Message: err.Error(),
 				})
-				retry = time.After(time.Second)
 			}
 		}
+		a.mu.Lock()
+		for placement := range a.accepted {
+			if pruned := a.prune(placement, retry != nil); pruned || changed[placement] {
+				a.send(placement, a.accepted[placement].report(placement))
+			}
+		}
+		a.mu.Unlock()
 	}
 }
 
@@ -111,13 +168,9 @@ func (a *agent) holds(placement bundle.Placement) release {
 	return a.accepted[placement]
 }
 
-func (a *agent) accept(ctx context.Context, b *wire.Bundle, offered time.Time) error {
-	placement := bundle.Placement{Namespace: b.GetNamespace(), Name: b.GetPlacement()}
+func (a *agent) accept(ctx context.Context, hub bundle.LayerSource, placement bundle.Placement, envelope string, offered time.Time) error {
 	last := a.holds(placement)
-	if last.envelope == b.GetEnvelope() {
-		return nil
-	}
-	statement, err := a.verifier.Open(b.GetEnvelope())
+	statement, err := a.verifier.Open(envelope)
 	if err != nil {
 		return err
 	}
@@ -127,44 +180,61 @@ func (a *agent) accept(ctx context.Context, b *wire.Bundle, offered time.Time) e
 	if err := statement.CheckNewer(last.sequence); err != nil {
 		return err
 	}
-	source := layerSource{hub: a.hub, held: last.layers, used: map[string][]byte{}}
-	objects, err := bundle.Unpack(ctx, statement, source, a.keys.Keyring())
-	if err != nil {
+	next := release{
+		envelope: envelope, sequence: statement.Sequence, revision: statement.Revision, offered: offered,
+		objects: int32(statement.Objects), defaultNamespace: statement.DefaultNamespace, kept: ownership.KeptBy(statement),
+	}
+	if next.layers, err = unpack(ctx, statement, hub, last.layers, a.keys); err != nil {
 		return err
 	}
+	next.leftovers = last.droppedBy(next)
 	a.mu.Lock()
-	a.accepted[placement] = release{b.GetEnvelope(), statement.Sequence, statement.Revision, source.used, offered}
-	a.mu.Unlock()
-	a.hub.ReportBundle(&wire.BundleReport{
-		Namespace: placement.Namespace, Placement: placement.Name, EnvelopeDigest: bundle.Digest([]byte(b.GetEnvelope())),
-		State: wire.BundleReport_STATE_READY, Reason: v1alpha1.ReasonHealthy, Message: fmt.Sprintf("%d objects are healthy", len(objects)),
-		Sequence: statement.Sequence, Revision: statement.Revision, Objects: &wire.ObjectCounts{Total: int32(len(objects)), Healthy: int32(len(objects))},
-		Leftovers: &wire.Leftovers{},
-	})
+	defer a.mu.Unlock()
+	a.accepted[placement] = next
 	return nil
+}
+
+func (r release) report(placement bundle.Placement) *wire.BundleReport {
+	report := &wire.BundleReport{
+		Namespace: placement.Namespace, Placement: placement.Name, EnvelopeDigest: bundle.Digest([]byte(r.envelope)),
+		State: wire.BundleReport_STATE_READY, Reason: v1alpha1.ReasonHealthy, Message: fmt.Sprintf("%d objects are healthy", r.objects),
+		Sequence: r.sequence, Revision: r.revision, Objects: &wire.ObjectCounts{Total: r.objects, Healthy: r.objects},
+		Leftovers: &wire.Leftovers{Hashes: ownership.EncodeLeftovers(r.leftovers).Hashes},
+	}
+	if r.waiting != "" {
+		report.State, report.Reason, report.Message = wire.BundleReport_STATE_PROGRESSING, v1alpha1.ReasonProgressing, r.waiting
+	}
+	return report
+}
+
+// send needs the lock.
+func (a *agent) send(placement bundle.Placement, report *wire.BundleReport) {
+	if !proto.Equal(report, a.reports[placement]) {
+		a.reports[placement] = report
+		a.hub.ReportBundle(report)
+	}
 }
 
 // fail reports that what a Placement delivered has stopped working.
 func (a *agent) fail(name, message string) {
-	held := a.holds(bundle.Placement{Namespace: v1alpha1.FleetNamespace, Name: name})
-	a.hub.ReportBundle(&wire.BundleReport{
-		Namespace: v1alpha1.FleetNamespace, Placement: name, EnvelopeDigest: bundle.Digest([]byte(held.envelope)),
-		State: wire.BundleReport_STATE_FAILED, Reason: v1alpha1.ReasonUnhealthy, Message: message, Sequence: held.sequence, Revision: held.revision,
-		Objects: &wire.ObjectCounts{Total: standardObjects, Healthy: standardObjects - 1, Failed: 1}, Leftovers: &wire.Leftovers{},
-	})
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	placement := bundle.Placement{Namespace: v1alpha1.FleetNamespace, Name: name}
+	report := a.accepted[placement].report(placement)
+	report.State, report.Reason, report.Message = wire.BundleReport_STATE_FAILED, v1alpha1.ReasonUnhealthy, message
+	report.Objects.Healthy, report.Objects.Failed = report.Objects.Total-1, 1
+	a.send(placement, report)
 }
 
-type layerSource struct {
-	hub        bundle.LayerSource
-	held, used map[string][]byte
-}
-
-func (s layerSource) FetchLayer(ctx context.Context, layer bundle.Layer) (blob []byte, err error) {
-	if blob = s.held[layer.Digest]; blob == nil {
-		blob, err = s.hub.FetchLayer(ctx, layer)
+// heal takes back each failure.
+func (a *agent) heal() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for placement, held := range a.accepted {
+		if a.reports[placement].GetState() == wire.BundleReport_STATE_FAILED {
+			a.send(placement, held.report(placement))
+		}
 	}
-	s.used[layer.Digest] = blob
-	return blob, err
 }
 
 // idleTunnel holds the stream open that every agent holds. Nothing calls through it.

@@ -1,63 +1,72 @@
 package scale
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
-var allScenarios = []string{change, noop, relabel, status, restart, idle, growth, render}
+// allScenarios are in the order in which they run.
+var allScenarios = []string{change, noop, relabel, events, move, status, restart, idle, commands, web, replicas, growth, render}
+
+// smallFleet is the most clusters that get three trials, and a status for each of their objects.
+const smallFleet = 1000
 
 var (
-	clusterCounts   = flag.String("clusters", "100,300,1000", "the fleet sizes to measure, at most 10,000")
-	placementCounts = flag.String("placements", "1,20", "the numbers of Placements to measure at each size, at most 100")
-	scenarioNames   = flag.String("scenarios", strings.Join(allScenarios, ","), "what to measure")
-	trials          = flag.Int("trials", 3, "how often to repeat a change and its floor")
-	profileDir      = flag.String("profiles", "", "a `folder` for CPU and heap profiles of the hub, which distort the times")
-	chartPath       = flag.String("chart", "", "a `file` for the chart, in SVG")
+	fleetShapes   = flag.String("fleets", "100x1,100x5,100x20,300x1,300x20,1000x1,1000x20,10000x5", "the fleets to measure, each as CLUSTERSxPLACEMENTS")
+	scenarioNames = flag.String("scenarios", strings.Join(allScenarios, ","), "what to measure")
+	trials        = flag.Int("trials", 0, "how often to repeat a change and its floor (default: 3, or 1 above 1,000 clusters)")
+	offlineAfter  = flag.Duration("offline-after", 30*time.Second, "the hub's flag, which also sets how long the scenarios events, restart and idle wait")
+	keepDir       = flag.String("keep", "", "a `folder` in which each fleet is kept, and from which a later run takes it up")
+	profileDir    = flag.String("profiles", "", "a `folder` for CPU and heap profiles of the hub, which distort the times")
+	chartPath     = flag.String("chart", "", "a `file` for the chart, in SVG")
 )
 
 type results struct {
 	runs      []result
 	growth    []grown
 	rendering rendering
+	// web and commands are rows of their tables, and failed names the scenarios that did not end.
+	web, commands []row
+	failed        []string
+	// printed has the rows of targets that have been printed.
+	printed map[string]bool
 }
 
 // BenchmarkScale prints its own tables; run it with -benchtime 1x.
 func BenchmarkScale(b *testing.B) {
-	sizes, placements := parseCounts(b, "clusters", *clusterCounts, 10_000), parseCounts(b, "placements", *placementCounts, 100)
-	scenarios := strings.Split(*scenarioNames, ",")
+	shapes, scenarios := parseShapes(b), strings.Split(*scenarioNames, ",")
 	for _, name := range scenarios {
 		if !slices.Contains(allScenarios, name) {
 			b.Fatalf("-scenarios: %q is not one of %s", name, strings.Join(allScenarios, ", "))
 		}
 	}
-	if *trials < 1 || *trials > 100 {
+	if *trials < 0 || *trials > 100 {
 		b.Fatalf("-trials: %d is not from 1 to 100", *trials)
 	}
+	largest := shapes[len(shapes)-1]
+	checkOpenFiles(b, largest.clusters)
 
-	var all results
-	largest := sizes[len(sizes)-1]
-	for _, clusters := range sizes {
-		b.Run(fmt.Sprint(clusters, " clusters"), func(b *testing.B) {
-			t := &trial{fleet: newFleet(b, clusters), results: &all}
-			for i, count := range placements {
-				last := i == len(placements)-1
-				t.run(count, func(scenario string) bool {
-					return slices.Contains(scenarios, scenario) && (scenario != status || last) && (scenario != idle || last && clusters == largest)
-				})
-			}
-		})
+	all := results{printed: map[string]bool{}}
+	for i, s := range shapes {
+		if i > 0 && shapes[i-1].clusters == s.clusters {
+			continue
+		}
+		if !b.Run(fmt.Sprint(s.clusters, " clusters"), func(b *testing.B) { all.measureFleet(b, s.clusters, shapes, scenarios) }) {
+			all.failed = append(all.failed, fmt.Sprint("the fleet of ", count(s.clusters), " clusters"))
+		}
 	}
 	if slices.Contains(scenarios, growth) {
-		all.growth = measureGrowth(b, sizes[0])
+		all.growth = measureGrowth(b, shapes[0].clusters)
 	}
 	if slices.Contains(scenarios, render) {
-		all.rendering = measureRendering(b, largest)
+		b.Run(render, func(b *testing.B) { all.rendering = measureRendering(b, min(largest.clusters, smallFleet)) })
 	}
 	fmt.Print("\n", all.tables(), "\n")
 	if *chartPath != "" && !b.Failed() {
@@ -65,27 +74,102 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
-func (t *trial) run(placements int, wanted func(scenario string) bool) {
-	t.deliver(first, t.growTo(placements, standardObjects))
-	if wanted(change) {
-		t.change()
+// measureFleet runs the scenarios on one fleet, as it grows through the shapes that have its number of clusters.
+func (r *results) measureFleet(b *testing.B, clusters int, shapes []shape, scenarios []string) {
+	dir, start := "", time.Now()
+	if *keepDir != "" {
+		dir = filepath.Join(*keepDir, fmt.Sprint(clusters))
 	}
-	if wanted(noop) {
-		t.deliver(noop, t.changeNothing())
+	t := &trial{fleet: newFleetIn(b, dir, clusters, "--offline-after="+offlineAfter.String()), results: r}
+	t.charted = true
+	fmt.Printf("%s clusters are connected after %s\n", count(clusters), seconds(time.Since(start)))
+	for _, s := range shapes {
+		if s.clusters != clusters {
+			continue
+		}
+		if s.placements < t.placements {
+			fmt.Printf("%s is left out, as the kept fleet has %d Placements\n", s, t.placements)
+			continue
+		}
+		t.patience = 5*time.Minute + time.Duration(s.clusters*s.placements)*30*time.Millisecond
+		if !t.attempt(b, first, s, func() { t.grow(s.placements) }) {
+			return
+		}
+		t.patience = 2*time.Minute + time.Duration(s.clusters*s.placements)*8*time.Millisecond
+		for _, scenario := range allScenarios {
+			if run := t.scenario(scenario); run != nil && slices.Contains(scenarios, scenario) && runsOn(scenario, s, shapes) {
+				t.attempt(b, scenario, s, run)
+			}
+		}
 	}
-	if wanted(relabel) {
-		t.deliver(relabel, t.relabel())
+}
+
+// runsOn reports whether a scenario is for a shape, among all those that are measured.
+func runsOn(scenario string, s shape, shapes []shape) bool {
+	largest := shapes[len(shapes)-1]
+	grown := !slices.ContainsFunc(shapes, func(other shape) bool { return other.clusters == s.clusters && other.placements > s.placements })
+	switch scenario {
+	case events:
+		return s == largest || s == shape{shapes[0].clusters, largest.placements}
+	case move:
+		return grown && s.placements > 1
+	case status:
+		return grown && s.clusters <= smallFleet
+	case restart:
+		return grown
+	case idle:
+		return grown && (s == largest || s.clusters == smallFleet)
+	case commands, web, replicas:
+		return s == largest
 	}
-	if wanted(status) {
-		t.burst()
-		t.steady()
+	return true
+}
+
+// scenario returns nil for one that needs no trial's fleet.
+func (t *trial) scenario(name string) func() {
+	churning := func(run func()) func() {
+		return func() {
+			defer t.churn()()
+			run()
+		}
 	}
-	if wanted(restart) {
-		t.restart()
+	return map[string]func(){
+		change:   t.change,
+		noop:     func() { t.deliver(noop, t.changeNothing()) },
+		relabel:  func() { t.deliver(relabel, t.relabel()) },
+		events:   t.events,
+		move:     churning(t.move),
+		status:   churning(t.status),
+		restart:  t.restart,
+		idle:     t.idle,
+		commands: churning(t.commands),
+		web:      churning(t.web),
+		replicas: t.replicas,
+	}[name]
+}
+
+// attempt runs a scenario as a benchmark of its own, so that its failure ends no other.
+func (t *trial) attempt(b *testing.B, scenario string, s shape, run func()) bool {
+	defer func() { t.t = b }()
+	start := time.Now()
+	passed := b.Run(fmt.Sprintf("%s-%dx%d", scenario, s.clusters, s.placements), func(b *testing.B) {
+		if t.t = b; t.unsettled {
+			t.mend()
+		}
+		run()
+	})
+	fmt.Printf("%s on %s took %s in all\n", scenario, s, seconds(time.Since(start)))
+	if t.unsettled = t.unsettled || !passed; !passed {
+		t.results.failed = append(t.results.failed, fmt.Sprintf("%s on %s", scenario, s))
 	}
-	if wanted(idle) {
-		t.idle()
+	return passed
+}
+
+func trialsFor(clusters int) int {
+	if clusters > smallFleet {
+		return cmp.Or(*trials, 1)
 	}
+	return cmp.Or(*trials, 3)
 }
 
 // grown is the cost of a change to every Placement, on a fleet of its own.
@@ -103,7 +187,7 @@ func measureGrowth(b *testing.B, clusters int) (all []grown) {
 			f := newFleet(b, clusters)
 			f.deliver(f.growTo(g.placements, g.objects))
 			var runs []result
-			for range *trials {
+			for range trialsFor(clusters) {
 				commit := f.changeApps(g.placements)
 				runs = append(runs, result{cost: f.measure(name, func() { f.deliver(commit) })})
 			}
@@ -114,14 +198,15 @@ func measureGrowth(b *testing.B, clusters int) (all []grown) {
 	return all
 }
 
-func parseCounts(b *testing.B, flag, list string, limit int) (counts []int) {
-	for word := range strings.SplitSeq(list, ",") {
-		count, err := strconv.Atoi(word)
-		if err != nil || count < 1 || count > limit {
-			b.Fatalf("-%s: %q is not a number from 1 to %d", flag, word, limit)
+// parseShapes returns those of -fleets, the smallest first.
+func parseShapes(b *testing.B) (shapes []shape) {
+	for word := range strings.SplitSeq(*fleetShapes, ",") {
+		var s shape
+		if _, err := fmt.Sscanf(word+"\n", "%dx%d\n", &s.clusters, &s.placements); err != nil || s.clusters < 1 || s.clusters > 10_000 || s.placements < 1 || s.placements > 100 {
+			b.Fatalf("-fleets: %q is not CLUSTERSxPLACEMENTS, with 1 to 10000 clusters and 1 to 100 Placements", word)
 		}
-		counts = append(counts, count)
+		shapes = append(shapes, s)
 	}
-	slices.Sort(counts)
-	return slices.Compact(counts)
+	slices.SortFunc(shapes, func(a, b shape) int { return cmp.Or(a.clusters-b.clusters, a.placements-b.placements) })
+	return slices.Compact(shapes)
 }

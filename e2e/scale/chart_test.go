@@ -29,11 +29,11 @@ var panels = []panel{
 	{"Hub's peak RSS, MiB", func(r result) float64 { return r.rss / mebibyte }, nil},
 }
 
-// chart draws the cost of a change to one Placement against the fleet's size, with a line for each number of Placements.
+// chart draws the cost of a change to one Placement against the fleet's size, up to 1,000, with a line for each number of Placements.
 func (r *results) chart() []byte {
 	var lines [][]result
 	for _, run := range r.runs {
-		if run.scenario != change {
+		if run.scenario != change || run.clusters > smallFleet {
 			continue
 		}
 		if i := slices.IndexFunc(lines, func(line []result) bool { return line[0].placements == run.placements }); i >= 0 {
@@ -41,6 +41,9 @@ func (r *results) chart() []byte {
 		} else {
 			lines = append(lines, []result{run})
 		}
+	}
+	if len(lines) > 1 {
+		lines = slices.DeleteFunc(lines, func(line []result) bool { return len(line) < 2 })
 	}
 	var svg canvas
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="12">`+"\n",

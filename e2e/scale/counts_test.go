@@ -9,6 +9,7 @@ import (
 func TestCostFollowsTheChange(t *testing.T) {
 	const clusters, placements = 12, 3
 	f := newFleet(t, clusters, "--offline-after=10m") // so that no cluster goes offline on a slow machine
+	f.charted = true
 	f.deliver(f.growTo(placements, standardObjects))
 	f.project(f.commit(projectionFile))
 	f.awaitMirrored()
@@ -48,6 +49,11 @@ func TestCostFollowsTheChange(t *testing.T) {
 		f.awaitMirrored()
 	}), map[string]int{statuses: 5})
 
+	expect("a cluster that reconnects", writes(func() {
+		f.reconnect(f.agents[0])
+		f.awaitAgents("to report", func(i int) bool { return f.agents[i].mirror.reporting() })
+	}), nil)
+
 	expect("a restart of the hub", writes(func() {
 		f.program.Kill()
 		commit := f.changeNothing()
@@ -60,6 +66,9 @@ func TestCostFollowsTheChange(t *testing.T) {
 	expect("an idle spell", writes(func() { time.Sleep(2 * time.Second) }), nil)
 
 	checkBundleSizes(t, f)
+
+	// The number of its writes depends on the order of events, but not what becomes of the objects.
+	f.deliverMove(f.moveAndDrop())
 }
 
 // checkBundleSizes compares Bundles that have been changed once, of 20 objects and of 200.

@@ -37,9 +37,11 @@ type etcdEntries struct {
 	} `json:"kvs"`
 }
 
-// stored reads the keys under a prefix.
+// stored reads the keys under a prefix, from request.Key on if that is set.
 func (h *hub) stored(prefix string, request etcdRange) (found etcdEntries) {
-	request.Key, request.End = []byte(keyPrefix+prefix), []byte(keyPrefix+prefix+"\xff")
+	if request.End = []byte(keyPrefix + prefix + "\xff"); request.Key == nil {
+		request.Key = []byte(keyPrefix + prefix)
+	}
 	body, err := json.Marshal(request)
 	check(h.t, err)
 	response, err := http.Post(h.etcd+"/v3/kv/range", "application/json", bytes.NewReader(body))
@@ -57,10 +59,16 @@ type ledger map[string]int
 
 func (h *hub) ledger() ledger {
 	versions := ledger{}
-	for _, entry := range h.stored("", etcdRange{KeysOnly: true}).Entries {
-		versions[strings.TrimPrefix(string(entry.Key), keyPrefix)] = entry.Version
+	// etcd loads the values too, so one page of everything would add to its peak memory.
+	for page := (etcdRange{KeysOnly: true, Limit: 5000}); ; {
+		entries := h.stored("", page).Entries
+		for _, entry := range entries {
+			versions[strings.TrimPrefix(string(entry.Key), keyPrefix)], page.Key = entry.Version, append(entry.Key, 0)
+		}
+		if len(entries) < page.Limit {
+			return versions
+		}
 	}
-	return versions
 }
 
 // since keeps the writes made after an earlier ledger.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
 )
@@ -23,11 +24,9 @@ const (
 // floor writes as cheaply as the hub's API server allows: as an administrator, by merge patch, to custom resources
 // that have no schema and no watcher, without decoding the answers.
 type floor struct {
-	*hub
-	server  rest.Interface
-	objects int
-	sample  v1alpha1.Bundle
-	rounds  int
+	*fleet
+	server rest.Interface
+	sample v1alpha1.Bundle
 }
 
 type blob struct {
@@ -41,9 +40,12 @@ type blob struct {
 func newFloor(f *fleet) *floor {
 	clients, err := kubernetes.NewForConfig(f.config)
 	check(f.t, err)
-	made := &floor{hub: f.hub, server: clients.RESTClient(), objects: len(f.agents)}
+	made := &floor{fleet: f, server: clients.RESTClient()}
 	check(f.t, json.Unmarshal(f.bundleOf(appName(0)), &made.sample))
-	check(f.t, f.api.Create(f.t.Context(), &apiextensionsv1.CustomResourceDefinition{
+	if f.stored("example.com/blobs", etcdRange{CountOnly: true}).Count == len(f.agents) {
+		return made
+	}
+	check(f.t, client.IgnoreAlreadyExists(f.api.Create(f.t.Context(), &apiextensionsv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{Name: "blobs.example.com"},
 		Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 			Group: "example.com", Scope: apiextensionsv1.NamespaceScoped, Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: "Blob", Plural: "blobs"},
@@ -51,7 +53,7 @@ func newFloor(f *fleet) *floor {
 				OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
 			}}},
 		},
-	}))
+	})))
 	f.await("the floor's CRD", func(ctx context.Context) error { return made.server.Get().AbsPath(floorPath).Do(ctx).Error() })
 	made.forEach(func(name string) *rest.Request {
 		body, _ := json.Marshal(blob{
@@ -65,8 +67,7 @@ func newFloor(f *fleet) *floor {
 
 // write gives each object a new envelope.
 func (f *floor) write() {
-	f.rounds++
-	patch := fmt.Appendf(nil, `{"spec":{"envelope":%q}}`, fmt.Sprint(f.rounds, f.sample.Spec.Envelope))
+	patch := fmt.Appendf(nil, `{"spec":{"envelope":%q}}`, f.fresh()+f.sample.Spec.Envelope)
 	f.forEach(func(name string) *rest.Request {
 		return f.server.Patch(types.MergePatchType).AbsPath(floorPath, name).Body(patch)
 	})
@@ -75,8 +76,10 @@ func (f *floor) write() {
 func (f *floor) forEach(request func(name string) *rest.Request) {
 	var group errgroup.Group
 	group.SetLimit(floorWorkers)
-	for i := range f.objects {
-		group.Go(func() error { return request(fmt.Sprint("blob-", i)).Do(f.t.Context()).Error() })
+	for i := range f.agents {
+		group.Go(func() error {
+			return client.IgnoreAlreadyExists(request(fmt.Sprint("blob-", i)).Do(f.t.Context()).Error())
+		})
 	}
 	check(f.t, group.Wait())
 }

@@ -3,7 +3,10 @@ package scale
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -37,18 +40,30 @@ func (f files) writeTo(dir string) error {
 	return nil
 }
 
-// serveOrigin makes an empty repository and its clone, and returns its URL.
+// serveOrigin makes an empty repository and its clone, unless they have been kept, and returns its URL.
 func (h *hub) serveOrigin() string {
 	origins, err := gitserver.New(filepath.Join(h.dir, "origins"))
 	check(h.t, err)
 	_, err = origins.Create(h.t.Context(), "fleet.git")
 	check(h.t, err)
-	server := httptest.NewServer(origins)
+	listener, err := net.Listen("tcp", remembered(h, "origin.json", h.freeAddress))
+	check(h.t, err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: origins, ReadHeaderTimeout: patience}}
+	server.Start()
 	h.t.Cleanup(server.Close)
-	check(h.t, os.Mkdir(h.clone(), 0o700))
+	check(h.t, os.MkdirAll(h.clone(), 0o700))
 	h.git("init", "--quiet", "--initial-branch="+branch)
-	h.git("remote", "add", "origin", server.URL+"/fleet.git")
+	h.git("config", "remote.origin.url", server.URL+"/fleet.git")
 	return server.URL + "/fleet.git"
+}
+
+// read returns a file of the clone, or "" if there is none.
+func (h *hub) read(name string) string {
+	content, err := os.ReadFile(filepath.Join(h.clone(), name))
+	if !errors.Is(err, fs.ErrNotExist) {
+		check(h.t, err)
+	}
+	return string(content)
 }
 
 func (h *hub) clone() string { return filepath.Join(h.dir, "clone") }
@@ -68,7 +83,7 @@ func (h *hub) git(args ...string) string {
 func (h *hub) commit(changes files) string {
 	check(h.t, changes.writeTo(h.clone()))
 	h.git("add", "--all")
-	h.git("commit", "--quiet", "--message=Change")
+	h.git("commit", "--quiet", "--allow-empty", "--message=Change")
 	return h.git("rev-parse", "HEAD")
 }
 

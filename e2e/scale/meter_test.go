@@ -13,6 +13,9 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/procfs"
 	"k8s.io/client-go/rest"
+
+	"pennant.dev/pennant/internal/ops/sandbox/assets"
+	"pennant.dev/pennant/internal/ops/sandbox/process"
 )
 
 const (
@@ -24,11 +27,15 @@ const (
 // cost is what one piece of work took.
 type cost struct {
 	wall time.Duration
-	// cpu and rss are of pennant-hub and its build workers. rss is the peak during the work, in bytes.
+	// cpu is of every replica of pennant-hub, and rss of the leader, with their build workers. rss is the peak during
+	// the work, in bytes.
 	cpu time.Duration
 	rss float64
-	// serverCPU is of the API server and etcd, and ownCPU of this process: the agents, or the floor's client.
-	serverCPU, ownCPU time.Duration
+	// serverCPU is of the API server and etcd, and etcdCPU a part of that. ownCPU is of this process: the agents, or the
+	// floor's client.
+	serverCPU, etcdCPU, ownCPU time.Duration
+	// These are the peaks since the fleet's start, and the size of etcd's file.
+	peakRSS, apiServerRSS, etcdRSS, ownRSS, database float64
 	// requests counts all that ask the API server to write, with dry runs and conflicts, but not its own or the hub's Lease.
 	requests float64
 	bytes    float64
@@ -38,32 +45,60 @@ type cost struct {
 // measure times work. The other costs run on until the hub has come to rest.
 func (h *hub) measure(profile string, work func()) (c cost) {
 	h.settle()
-	ledger, requests, bytes := h.ledger(), h.writeRequests(), h.bytesIntoEtcd()
-	for _, p := range h.family(h.program.PID()) {
-		check(h.t, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.PID), []byte("5"), 0)) // resets the peak RSS
+	ledger, requests, bytes := h.ledger(), h.writeRequests(), h.etcdGauge("etcd_debugging_mvcc_total_put_size_in_bytes")
+	h.notePeak()
+	for _, program := range append([]*process.Process{h.program}, h.followers...) {
+		for _, p := range h.family(program.PID()) {
+			// This resets the peak RSS. A worker may have ended meanwhile.
+			if err := os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.PID), []byte("5"), 0); p.PID == program.PID() {
+				check(h.t, err)
+			}
+		}
 	}
-	cpu, _ := h.usage()
-	serverCPU, ownCPU := h.othersCPU()
-	saveProfiles := h.profile(profile)
-	start := time.Now()
+	defer h.profile(profile)() // also if the work fails
+	before, start := h.sample(), time.Now()
 	work()
-	c.wall = time.Since(start)
+	wall := time.Since(start)
 	h.settle()
-	c.cpu, c.rss = h.usage()
-	c.serverCPU, c.ownCPU = h.othersCPU()
-	saveProfiles()
-	c.cpu, c.serverCPU, c.ownCPU = c.cpu-cpu, c.serverCPU-serverCPU, c.ownCPU-ownCPU
-	c.written, c.requests, c.bytes = h.ledger().since(ledger), h.writeRequests()-requests, h.bytesIntoEtcd()-bytes
+	c = h.sample()
+	c.wall, c.cpu, c.serverCPU, c.etcdCPU, c.ownCPU = wall, c.cpu-before.cpu, c.serverCPU-before.serverCPU, c.etcdCPU-before.etcdCPU, c.ownCPU-before.ownCPU
+	c.written, c.requests = h.ledger().since(ledger), h.writeRequests()-requests
+	c.bytes, c.database = h.etcdGauge("etcd_debugging_mvcc_total_put_size_in_bytes")-bytes, h.etcdGauge("etcd_mvcc_db_total_size_in_bytes")
 	return c
 }
 
-// settle waits, for ten seconds at most, until the hub uses less than a tenth of a core.
+// sample returns the CPU time and the peak memory of each process so far.
+func (h *hub) sample() (c cost) {
+	h.notePeak()
+	c.peakRSS = h.peakRSS
+	c.cpu, c.rss = h.usage()
+	for _, p := range h.family(os.Getpid()) {
+		switch cpu := time.Duration(p.UTime+p.STime) * tick; {
+		case p.PID == os.Getpid():
+			c.ownCPU, c.ownRSS = cpu, float64(statusOf(p).VmHWM)
+		case p.Comm == string(assets.Etcd):
+			c.serverCPU, c.etcdCPU, c.etcdRSS = c.serverCPU+cpu, cpu, float64(statusOf(p).VmHWM)
+		case p.Comm == string(assets.APIServer):
+			c.serverCPU, c.apiServerRSS = c.serverCPU+cpu, float64(statusOf(p).VmHWM)
+		}
+	}
+	return c
+}
+
+// notePeak keeps the hub's peak RSS. Call it before the kernel's record of that is reset or lost.
+func (h *hub) notePeak() {
+	_, rss := h.usageOf(h.program)
+	h.peakRSS = max(h.peakRSS, rss)
+}
+
+// settle waits, for ten seconds at most, until the hub uses less than a tenth of a core, and what its pings need.
 func (h *hub) settle() {
 	const window = 300 * time.Millisecond
+	limit := window/10 + window*time.Duration(h.clusters)/50_000
 	for range 10 * time.Second / window {
 		before, _ := h.usage()
 		time.Sleep(window)
-		if after, _ := h.usage(); after-before < window/10 {
+		if after, _ := h.usage(); after-before < limit {
 			return
 		}
 	}
@@ -83,34 +118,37 @@ func (h *hub) family(parent int) (family []procfs.ProcStat) {
 	return family
 }
 
-func (h *hub) othersCPU() (servers, own time.Duration) {
-	for _, p := range h.family(os.Getpid()) {
-		if cpu := time.Duration(p.UTime+p.STime) * tick; p.PID == os.Getpid() {
-			own = cpu
-		} else if p.PID != h.program.PID() {
-			servers += cpu
-		}
+// statusOf is zero for a process that has just ended.
+func statusOf(stat procfs.ProcStat) (status procfs.ProcStatus) {
+	if p, err := procfs.NewProc(stat.PID); err == nil {
+		status, _ = p.NewStatus()
 	}
-	return servers, own
+	return status
 }
 
+// usage returns the CPU time of all replicas, and the leader's peak RSS.
 func (h *hub) usage() (cpu time.Duration, peakRSS float64) {
-	for _, stat := range h.family(h.program.PID()) {
+	cpu, peakRSS = h.usageOf(h.program)
+	for _, follower := range h.followers {
+		more, _ := h.usageOf(follower)
+		cpu += more
+	}
+	return cpu, peakRSS
+}
+
+func (h *hub) usageOf(program *process.Process) (cpu time.Duration, peakRSS float64) {
+	for _, stat := range h.family(program.PID()) {
 		cpu += time.Duration(int(stat.UTime+stat.STime)+stat.CUTime+stat.CSTime) * tick
-		p, err := procfs.NewProc(stat.PID)
-		if err != nil {
-			continue // a worker has just ended
-		}
-		status, _ := p.NewStatus()
-		if peakRSS += float64(status.VmHWM); p.PID != h.program.PID() {
+		status := statusOf(stat)
+		if peakRSS += float64(status.VmHWM); stat.PID != program.PID() {
 			peakRSS -= float64(status.RssFile) // a worker shares the program's pages with the hub
 		}
 	}
 	return cpu, peakRSS
 }
 
-func (h *hub) bytesIntoEtcd() float64 {
-	return h.metric(http.DefaultClient, h.etcd, "etcd_debugging_mvcc_total_put_size_in_bytes")[0].GetGauge().GetValue()
+func (h *hub) etcdGauge(name string) float64 {
+	return h.metric(http.DefaultClient, h.etcd, name)[0].GetGauge().GetValue()
 }
 
 func (h *hub) writeRequests() (total float64) {

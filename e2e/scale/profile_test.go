@@ -10,23 +10,27 @@ import (
 )
 
 // profile records the hub's CPU until the returned function is called, and then its heap. A profile has a fixed length,
-// so they are taken two seconds at a time: give go tool pprof all of NAME.cpu.*.
+// so they are taken a few seconds at a time: give go tool pprof all of NAME.cpu.*.
 func (h *hub) profile(name string) (stop func()) {
 	if *profileDir == "" {
 		return func() {}
 	}
 	check(h.t, os.MkdirAll(*profileDir, 0o755))
-	path := filepath.Join(*profileDir, name)
+	path, request := filepath.Join(*profileDir, name), fmt.Sprint("profile?seconds=", 2+h.clusters/3000)
+	earlier, _ := filepath.Glob(path + ".cpu.*")
+	for _, part := range earlier {
+		check(h.t, os.Remove(part))
+	}
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for part := 0; h.t.Context().Err() == nil; {
+		for part := 0; h.ctx.Err() == nil; {
 			select {
 			case <-stopping:
 				return
 			default:
 			}
-			if h.download("profile?seconds=2", fmt.Sprint(path, ".cpu.", part)) == nil {
+			if download(h.profiler, request, fmt.Sprint(path, ".cpu.", part)) == nil {
 				part++
 			} else {
 				time.Sleep(20 * time.Millisecond) // the hub is starting
@@ -36,12 +40,22 @@ func (h *hub) profile(name string) (stop func()) {
 	return func() {
 		close(stopping)
 		<-stopped
-		check(h.t, h.download("heap?gc=1", path+".heap"))
+		h.saveHeap(h.profiler, name)
 	}
 }
 
-func (h *hub) download(profile, path string) error {
-	response, err := http.Get("http://" + h.profiler + "/debug/pprof/" + profile)
+// saveHeap fails nothing, as it also runs after a hub has died.
+func (h *hub) saveHeap(profiler, name string) {
+	if *profileDir == "" {
+		return
+	}
+	if err := download(profiler, "heap?gc=1", filepath.Join(*profileDir, name+".heap")); err != nil {
+		h.t.Logf("%s has no heap profile: %v", name, err)
+	}
+}
+
+func download(profiler, profile, path string) error {
+	response, err := (&http.Client{Timeout: time.Minute}).Get("http://" + profiler + "/debug/pprof/" + profile)
 	if err != nil {
 		return err
 	}

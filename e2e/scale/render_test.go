@@ -26,7 +26,7 @@ type rendering struct {
 // measureRendering plans from cold: it includes the start of a build worker.
 func measureRendering(b *testing.B, clusters int) rendering {
 	dir := b.TempDir()
-	check(b, clustersFile(clusters, "region-0").writeTo(dir))
+	check(b, clusterFiles(clusters).writeTo(dir))
 	check(b, app(appName(0), standardObjects).writeTo(dir))
 	contents, err := fleetrepo.Load(os.DirFS(dir), "fleet", v1alpha1.FleetNamespace)
 	check(b, err)

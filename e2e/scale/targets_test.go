@@ -2,23 +2,33 @@ package scale
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
 const (
 	// peerBytesPerCluster is what Open Cluster Management wrote into etcd for the same change: 19.6 MiB for 1,000 clusters.
 	peerBytesPerCluster = 19.6 * mebibyte / 1000
-	rssLimit            = 1024 * mebibyte
+	// smallRSSLimit is for 1,000 × 20 with its statuses, and largeRSSLimit for 10,000 × 5.
+	smallRSSLimit, largeRSSLimit = 500 * mebibyte, 2560 * mebibyte
 	// tenfoldLimit is the most that ten times the work may cost.
 	tenfoldLimit = 12
 )
 
-// targets judges the largest fleet that was measured.
+// judged returns the largest fleet of up to 1,000 clusters, and the largest above that, if they were measured.
+func (r *results) judged() (judged []shape) {
+	shapes := r.shapes()
+	for i, s := range shapes {
+		if i == len(shapes)-1 || s.clusters <= smallFleet && shapes[i+1].clusters > smallFleet {
+			judged = append(judged, s)
+		}
+	}
+	return judged
+}
+
 func (r *results) targets() (rows []row) {
-	if len(r.runs) > 0 {
-		largest := r.runs[len(r.runs)-1].shape
-		rows = append(r.changeTargets(largest.clusters), r.quietTargets(largest)...)
-		rows = append(rows, r.clusterGrowthTargets(largest)...)
+	for _, s := range r.judged() {
+		rows = slices.Concat(rows, r.changeTargets(s.clusters), r.memoryTargets(s), r.quietTargets(s), r.eventTargets(s), r.clusterGrowthTargets(s))
 	}
 	if len(r.growth) == 3 {
 		base, objects, placements := r.growth[0], r.growth[1], r.growth[2]
@@ -36,42 +46,76 @@ func (r *results) targets() (rows []row) {
 
 func (r *results) changeTargets(clusters int) (rows []row) {
 	for _, run := range r.runs {
-		if run.scenario != change || run.clusters != clusters {
+		if run.scenario != change || run.clusters != clusters || run.floor == 0 {
 			continue
 		}
 		floor := func(writes int) string {
 			return fmt.Sprintf("%s bare writes, %s", count(writes*clusters), seconds(time.Duration(writes)*run.floor))
 		}
 		peer := peerBytesPerCluster * float64(clusters)
+		readyLimit := 3.0
+		if clusters > smallFleet {
+			readyLimit = 1.5
+		}
 		rows = append(rows,
 			atMost("Push to all Bundles written, "+run.String(), seconds(run.offered), floor(1), ratio(run.offered, run.floor), 2.5),
-			atMost("Push to all Ready, "+run.String(), seconds(run.wall), floor(2), ratio(run.wall, 2*run.floor), 3),
+			atMost("Push to all Ready, "+run.String(), seconds(run.wall), floor(2), ratio(run.wall, 2*run.floor), readyLimit),
 			atMost("Bytes into etcd for that change, "+run.String(), size(run.bytes), "OCM, "+size(peer), run.bytes/peer, 1.0/3),
 		)
 	}
 	return rows
 }
 
-// quietTargets are about what must not happen, and about memory.
-func (r *results) quietTargets(largest shape) (rows []row) {
-	var peak float64
-	for _, run := range r.runs {
-		if run.shape == largest {
-			peak = max(peak, run.rss)
-		}
+func (r *results) memoryTargets(s shape) []row {
+	peak, limit := r.peaks(s).peakRSS, float64(smallRSSLimit)
+	if s.clusters > smallFleet {
+		limit = largeRSSLimit
 	}
-	rows = append(rows, atMost("Hub's peak RSS in any scenario, "+largest.String(), size(peak), size(rssLimit), peak/rssLimit, 1))
+	work := "Hub's peak RSS in any scenario, " + s.String()
+	if r.find(steady, s) != nil {
+		work += ", with " + count(s.clusters*standardObjects) + " statuses"
+	}
+	rows := []row{atMost(work, size(peak), size(limit), peak/limit, 1)}
+	if three, lone := r.find(replicas, s), r.find(change, s); three != nil && lone != nil {
+		work := "A replica that does not lead, one of three, " + s.String() + ": peak RSS "
+		rows = append(rows,
+			atMost(work+"in a change", size(three.followerRSS), "a lone one, "+size(lone.rss), three.followerRSS/lone.rss, 0.5),
+			atMost(work+"since its start", size(three.followerPeak), "a lone one, "+size(peak), three.followerPeak/peak, 0.5))
+	}
+	return rows
+}
+
+// eventTargets compare the hub's CPU for one cluster with that in the smallest fleet.
+func (r *results) eventTargets(s shape) (rows []row) {
+	for _, scenario := range []string{reconnectOne, offlineOne, relabelOne} {
+		base, grown := r.find(scenario, shape{r.runs[0].clusters, s.placements}), r.find(scenario, s)
+		if base == nil || grown == nil || base == grown {
+			continue
+		}
+		target := atMost("Hub CPU for one cluster that "+titles[scenario]+", "+s.String(), milliseconds(grown.perEvent()),
+			base.String()+", "+milliseconds(base.perEvent()), ratio(grown.perEvent(), base.perEvent()), 2)
+		if base.perEvent() <= 0 || grown.perEvent() <= 0 {
+			target[len(target)-1] = "lost in the idle hub's noise"
+		}
+		rows = append(rows, target)
+	}
+	return rows
+}
+
+// quietTargets are about what must not happen.
+func (r *results) quietTargets(largest shape) (rows []row) {
 	none := func(work string, writes int) {
-		rows = append(rows, row{work, count(writes), "", "", "0", verdict(writes == 0)})
+		rows = append(rows, row{work + ", " + largest.String(), count(writes), "", "", "0", verdict(writes == 0)})
 	}
 	if run := r.find(noop, largest); run != nil {
 		none("Bundle writes for a commit that changes nothing", run.written.to(bundles))
 	}
 	if run := r.find(restart, largest); run != nil {
+		none("Clusters that turn Unknown in a restart", run.unknown)
 		none("Bundle and ProjectedStatus writes for a restart", run.written.to(bundles, statuses))
 	}
 	if run := r.find(idle, largest); run != nil {
-		none(fmt.Sprintf("Writes for %s idle clusters in %s", count(run.clusters), idleFor), run.written.aboutClusters())
+		none(fmt.Sprint("Writes for idle clusters in ", idleFor()), run.written.aboutClusters())
 	}
 	if run := r.find(burst, largest); run != nil {
 		all := run.clusters * standardObjects

@@ -7,82 +7,84 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"k8s.io/client-go/rest"
 
-	"pennant.dev/pennant/api/v1alpha1"
-	"pennant.dev/pennant/internal/ops/sandbox/controlplane"
+	"pennant.dev/pennant/internal/ops/sandbox/process"
 	"pennant.dev/pennant/internal/testing/browser"
 )
 
-var screenshots = flag.String("screenshots", "", "a `folder` for pictures of the web view")
-
-const (
-	openBrowsers = 20
-	webTrials    = 9
+var (
+	screenshots  = flag.String("screenshots", "", "a `folder` for pictures of the web view")
+	openBrowsers = flag.Int("browsers", 20, "how many browsers have the web view open at once")
 )
+
+const webTrials = 5
 
 // webView is pennant ui on a fleet.
 type webView struct {
-	*fleet
+	*trial
 	// link has the token, and origin is without it.
 	link, origin string
-	pid          int
+	server       *process.Process
 }
 
-// BenchmarkWebView prints its own table; run it with -benchtime 1x. It uses the largest of -clusters and -placements.
-func BenchmarkWebView(b *testing.B) {
-	_, err := browser.Find()
-	check(b, err)
-	f := newFleet(b, slices.Max(parseCounts(b, "clusters", *clusterCounts, 10_000)))
-	f.deliver(f.growTo(slices.Max(parseCounts(b, "placements", *placementCounts, 100)), standardObjects))
-	f.project(f.commit(projectionFile))
-	f.awaitMirrored()
-	f.breakSome()
-	tab := browser.NewTab(b) // It is closed before the fleet ends, which it would take for an error.
+// web times the web view in a browser, while some clusters fail.
+func (t *trial) web() {
+	var w *webView
+	t.t.Cleanup(func() { // This runs after the browsers have closed, which would take the server's end for an error.
+		if w != nil {
+			w.server.Kill()
+		}
+	})
+	tab := browser.NewTab(t.t)
 	tab.SetViewport(1440, 900)
+	t.unsettled = true
+	t.breakSome()
 
 	started := time.Now()
-	w := f.startWebView()
+	w = t.startWebView()
 	tab.Go(w.link)
 	tab.WaitText("#problems")
-	report("From the command's start to the headline and the problems", seconds(time.Since(started)), "1 s")
-	tab.WaitText("#map")
-	report("From the command's start to the whole map", seconds(time.Since(started)), "")
-	tab.Go(w.origin + "/projections/fleet/deployments")
-	tab.WaitText("#objects td")
+	w.report("From the command's start to the headline and the problems", []time.Duration{time.Since(started)}, time.Second)
+	w.await("the whole map", func(context.Context) error {
+		if !browser.Eval[bool](tab, `document.getElementById("map") !== null`) {
+			return errors.New("the page has none")
+		}
+		return nil
+	})
+	w.results.add(&w.results.web, row{"From the command's start to the whole map", seconds(time.Since(started)), "", "", ""})
+	if w.projecting() {
+		tab.Go(w.origin + "/projections/fleet/deployments")
+		tab.WaitText("#objects td")
+	}
 
 	w.timePages(tab)
 	w.timeFilters(tab)
 	w.timeChanges(tab, 1)
 	before := w.watches()
-	for range openBrowsers - 1 {
-		other := browser.NewTab(b)
+	for range *openBrowsers - 1 {
+		other := browser.NewTab(t.t)
 		other.Go(w.link + "&group=region")
 		other.WaitText(".pulse")
 		other.Wait(`document.documentElement.hasAttribute("data-connected")`)
 	}
-	report(fmt.Sprint("Watches that ", openBrowsers, " browsers add"), fmt.Sprint(w.watches()-before), "0")
-	w.timeChanges(tab, openBrowsers)
-	process, err := procfs.NewProc(w.pid)
-	check(b, err)
-	status, err := process.NewStatus()
-	check(b, err)
-	report("The server's peak memory", size(float64(status.VmHWM)), "")
+	added := w.watches() - before
+	w.results.add(&w.results.web, row{fmt.Sprint("Watches that ", *openBrowsers, " browsers add"), "", fmt.Sprint(added), "0", verdict(added <= 0)})
+	w.timeChanges(tab, *openBrowsers)
+	_, peak := w.usageOf(w.server)
+	w.results.add(&w.results.web, row{"The server's peak memory", "", size(peak), "", ""})
 }
 
-func report(what, figure, target string) { fmt.Printf("| %s | %s | %s |\n", what, figure, target) }
-
-func spread(times []time.Duration) string {
+// report judges the median.
+func (w *webView) report(what string, times []time.Duration, target time.Duration) {
 	slices.Sort(times)
-	return fmt.Sprintf("%d ms; at worst %d ms", times[len(times)/2].Milliseconds(), times[len(times)-1].Milliseconds())
+	median := times[len(times)/2]
+	w.results.add(&w.results.web, row{what, seconds(median), seconds(times[len(times)-1]), seconds(target), verdict(median <= target)})
 }
 
 func shoot(tab *browser.Tab, name string) {
@@ -91,16 +93,15 @@ func shoot(tab *browser.Tab, name string) {
 	}
 }
 
-func (f *fleet) startWebView() *webView {
-	program, err := filepath.Abs("../../bin/pennant")
-	check(f.t, err)
-	kubeconfig := filepath.Join(f.dir, "admin.kubeconfig")
-	check(f.t, controlplane.WriteKubeconfig(kubeconfig, f.config, "hub", v1alpha1.FleetNamespace))
-	server, err := f.group.Start("pennant-ui", exec.Command(program, "ui", "--no-open", "--kubeconfig", kubeconfig))
-	check(f.t, err)
-	w := &webView{fleet: f, pid: server.PID()}
-	f.await("the web view's URL", func(context.Context) error {
-		output, err := os.ReadFile(filepath.Join(f.dir, "logs", "pennant-ui.log"))
+func (t *trial) startWebView() *webView {
+	const name = "pennant-ui"
+	log := filepath.Join(t.dir, "logs", name+".log")
+	check(t.t, os.RemoveAll(log)) // A kept fleet has an earlier URL in it.
+	server, err := t.group.Start(name, t.pennant("ui", "--no-open"))
+	check(t.t, err)
+	w := &webView{trial: t, server: server}
+	t.await("the web view's URL", func(context.Context) error {
+		output, err := os.ReadFile(log)
 		for line := range strings.Lines(string(output)) {
 			if strings.HasPrefix(line, "http://") && strings.HasSuffix(line, "\n") {
 				w.link = strings.TrimSpace(line)
@@ -136,6 +137,9 @@ func (w *webView) timePages(tab *browser.Tab) {
 		{"fleet", "/"}, {"fleet-grouped", "/?group=region"}, {"fleet-singly", "/?like=" + clusterName(0)}, {"placements", "/placements"},
 		{"placement", "/placements/fleet/" + appName(w.placements/3)}, {"cluster", "/clusters/" + clusterName(3)}, {"projection", "/projections/fleet/deployments"},
 	} {
+		if page.name == "projection" && !w.projecting() {
+			continue
+		}
 		var times []time.Duration
 		for range webTrials {
 			tab.Go(w.origin + page.path)
@@ -145,10 +149,10 @@ func (w *webView) timePages(tab *browser.Tab) {
 				Bytes: performance.getEntries().reduce((sum, entry) => sum + (entry.decodedBodySize ?? 0), 0)})`)
 			times, largest = append(times, time.Duration(seen.Milliseconds*float64(time.Millisecond))), max(largest, seen.Bytes)
 		}
-		report("Opening the screen "+page.name, spread(times), "1 s")
+		w.report("Opening the screen "+page.name, times, time.Second)
 		shoot(tab, "scale-"+page.name)
 	}
-	report("The largest page, with its style and script, uncompressed", fmt.Sprintf("%.0f KB", largest/1000), "300 KB")
+	w.results.add(&w.results.web, row{"The largest page, with its style and script, uncompressed", "", fmt.Sprintf("%.0f KB", largest/1000), "300 KB", verdict(largest <= 300_000)})
 	tab.SetColorScheme("dark")
 	tab.Go(w.origin + "/?group=region")
 	shoot(tab, "scale-dark")
@@ -164,9 +168,12 @@ func (w *webView) timeFilters(tab *browser.Tab) {
 		path     string
 		searches []string
 	}{
-		{"/?group=region", []string{"crashloop", "region=region-3", "edge-00", "app-1", "e", ""}},
+		{"/?group=region", []string{"crashloop", "region=region-3", "edge-00", "app-01", "e", ""}},
 		{"/projections/fleet/deployments", []string{"edge-004", "region=region-3", "nothing", ""}},
 	} {
+		if strings.HasPrefix(page.path, "/projections") && !w.projecting() {
+			continue
+		}
 		tab.Go(w.origin + page.path)
 		tab.Wait(`document.documentElement.hasAttribute("data-connected")`)
 		var times []time.Duration
@@ -185,7 +192,7 @@ func (w *webView) timeFilters(tab *browser.Tab) {
 		}
 		address, err := url.Parse(page.path)
 		check(w.t, err)
-		report("A search on "+address.Path, spread(times), "100 ms")
+		w.report("A search on "+address.Path, times, 100*time.Millisecond)
 	}
 }
 
@@ -200,7 +207,7 @@ func (w *webView) timeChanges(tab *browser.Tab, browsers int) {
 		tab.WaitText("#problems", message)
 		times = append(times, time.Since(start))
 	}
-	report(fmt.Sprint("From an agent's report to the screen; open browsers: ", browsers), spread(times), "1 s")
+	w.report(fmt.Sprint("From an agent's report to the screen; open browsers: ", browsers), times, time.Second)
 }
 
 // watches returns how many the hub's API server serves.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,9 @@ import (
 )
 
 const waitPoll = 200 * time.Millisecond
+
+// withdrawalsRest is how many times as long as a reading of the withdrawals took, the next one waits.
+const withdrawalsRest = 20
 
 var revisionPattern = regexp.MustCompile(`^(.*sha(1|256):)?[0-9a-fA-F]{4,64}$`)
 
@@ -59,6 +63,9 @@ type waiter struct {
 	// revision is cleared once the hub has fetched it: a later push may follow.
 	revision string
 	started  time.Time
+	// withdrawals are read again at nextWithdrawals, or once nothing else is left to wait for.
+	withdrawals     []overview.Withdrawal
+	nextWithdrawals time.Time
 	// requested holds, for each source asked to fetch, the request that it had last handled.
 	requested map[string]string
 	// shown is the last line printed about each object.
@@ -136,9 +143,15 @@ func (w *waiter) readSteps(ctx context.Context) ([]overview.Step, error) {
 		return fetching, nil
 	}
 	if w.placement == "" {
-		withdrawals, err := namespace.Withdrawals(ctx, w.hub)
 		steps := namespace.Progress()
-		for _, withdrawal := range withdrawals {
+		// To find the withdrawals, the API server goes through every Bundle. On a large fleet that is too much for each poll.
+		unready := slices.ContainsFunc(steps, func(step overview.Step) bool { return step.Phase != condition.Ready })
+		if !unready || time.Now().After(w.nextWithdrawals) {
+			asked := time.Now()
+			w.withdrawals, err = namespace.Withdrawals(ctx, w.hub)
+			w.nextWithdrawals = time.Now().Add(withdrawalsRest * time.Since(asked))
+		}
+		for _, withdrawal := range w.withdrawals {
 			steps = append(steps, withdrawal.Step)
 		}
 		return steps, err

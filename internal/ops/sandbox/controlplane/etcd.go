@@ -34,21 +34,21 @@ type NodeNetwork struct {
 	Services netip.Prefix
 }
 
-// NewHost starts etcd. All state goes under dir.
-func NewHost(ctx context.Context, group *process.Group, programs assets.Paths, dir string) (*Host, error) {
+// NewHost starts etcd, with etcdFlags beside its own. All state goes under dir.
+func NewHost(ctx context.Context, group *process.Group, programs assets.Paths, dir string, etcdFlags ...string) (*Host, error) {
 	address, err := process.FreeAddress()
 	if err != nil {
 		return nil, err
 	}
 	host := &Host{group: group, programs: programs, dir: dir, etcdURL: "http://" + address}
-	_, err = host.run("etcd", assets.Etcd,
-		"--data-dir="+filepath.Join(dir, "etcd.data"),
-		"--listen-client-urls="+host.etcdURL,
-		"--advertise-client-urls="+host.etcdURL,
+	_, err = host.run("etcd", assets.Etcd, append([]string{
+		"--data-dir=" + filepath.Join(dir, "etcd.data"),
+		"--listen-client-urls=" + host.etcdURL,
+		"--advertise-client-urls=" + host.etcdURL,
 		"--listen-peer-urls=http://127.0.0.1:0",
 		"--unsafe-no-fsync",
 		"--log-level=warn",
-	)
+	}, etcdFlags...)...)
 	if err != nil {
 		return nil, err
 	}
