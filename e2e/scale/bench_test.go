@@ -58,7 +58,8 @@ func BenchmarkScale(b *testing.B) {
 		if i > 0 && shapes[i-1].clusters == s.clusters {
 			continue
 		}
-		if !b.Run(fmt.Sprint(s.clusters, " clusters"), func(b *testing.B) { all.measureFleet(b, s.clusters, shapes, scenarios) }) {
+		failures := len(all.failed)
+		if !b.Run(fmt.Sprint(s.clusters, " clusters"), func(b *testing.B) { all.measureFleet(b, s.clusters, shapes, scenarios) }) && len(all.failed) == failures {
 			all.failed = append(all.failed, fmt.Sprint("the fleet of ", count(s.clusters), " clusters"))
 		}
 	}

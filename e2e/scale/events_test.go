@@ -25,6 +25,8 @@ func (t *trial) events() {
 	t.collectGarbage()
 
 	// The hub does nothing about a closed connection until --offline-after has passed, so that wait is the idle spell.
+	// It is profiled like the others, so that the profiler's own cost is taken off too.
+	saveProfiles := t.profile(t.profileName("idle-spell"))
 	start := time.Now()
 	idleSpell := t.window(func() {
 		for i, a := range leaving {
@@ -32,6 +34,7 @@ func (t *trial) events() {
 			a.disconnect()
 		}
 	})
+	saveProfiles()
 	record := func(scenario string, work func() (events int)) {
 		defer t.profile(t.profileName(scenario))()
 		r := result{scenario: scenario, shape: t.shape()}
@@ -77,6 +80,7 @@ func (h *hub) window(work func()) (c cost) {
 	work()
 	time.Sleep(pingEvery() - time.Since(start)%pingEvery())
 	after, _ := h.usage()
+	check(h.t, h.group.Err())
 	return cost{wall: time.Since(start), cpu: after - before}
 }
 

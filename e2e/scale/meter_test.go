@@ -60,6 +60,7 @@ func (h *hub) measure(profile string, work func()) (c cost) {
 	work()
 	wall := time.Since(start)
 	h.settle()
+	check(h.t, h.group.Err())
 	c = h.sample()
 	c.wall, c.cpu, c.serverCPU, c.etcdCPU, c.ownCPU = wall, c.cpu-before.cpu, c.serverCPU-before.serverCPU, c.etcdCPU-before.etcdCPU, c.ownCPU-before.ownCPU
 	c.written, c.requests = h.ledger().since(ledger), h.writeRequests()-requests
