@@ -285,6 +285,14 @@ type PlacementStatus struct {
 	// PendingApproval is set while a change waits for an Approval.
 	// +optional
 	PendingApproval *PendingApproval `json:"pendingApproval,omitempty"`
+
+	// Prune is the state of the gate that pruneLimit sets.
+	// +optional
+	Prune *PruneStatus `json:"prune,omitempty"`
+
+	// Defaults are the fields that PlacementDefaults have filled in.
+	// +optional
+	Defaults *AppliedDefaults `json:"defaults,omitempty"`
 }
 
 // ClusterCounts counts a Placement's clusters by state.

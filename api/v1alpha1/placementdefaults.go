@@ -50,6 +50,32 @@ type PlacementDefaultsSpec struct {
 	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
 }
 
+// AppliedDefaults are the fields that one Placement leaves out, and takes from PlacementDefaults.
+type AppliedDefaults struct {
+	// From names the PlacementDefaults that they come from.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=4
+	From []string `json:"from"`
+
+	// Rollout stands in for spec.rollout.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
+
+	// PruneLimit stands in for spec.pruneLimit.
+	// +optional
+	PruneLimit *intstr.IntOrString `json:"pruneLimit,omitempty"`
+
+	// RemovalLimit stands in for spec.removalLimit.
+	// +optional
+	RemovalLimit *int32 `json:"removalLimit,omitempty"`
+
+	// HealthChecks stand in for spec.healthChecks.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+}
+
 // PlacementDefaultsList is a list of PlacementDefaults.
 // +kubebuilder:object:root=true
 type PlacementDefaultsList struct {

@@ -10,6 +10,8 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
+
+	"pennant.dev/pennant/api/v1alpha1"
 )
 
 type (
@@ -126,6 +128,10 @@ func (c *crdBreaks) compareSchema(path string, old, current schema) {
 	c.addIf(lowered(old.Maximum, current.Maximum) || lowered(old.MaxLength, current.MaxLength) ||
 		lowered(old.MaxItems, current.MaxItems) || lowered(old.MaxProperties, current.MaxProperties), path, "maximum added or lowered")
 
+	// This default has moved from the CRD into the hub, so a Placement without the field means what it did.
+	if path == "Placement v1alpha1 .spec.removalLimit" && current.Default == nil && asJSON(old.Default) == fmt.Sprint(v1alpha1.DefaultRemovalLimit) {
+		old.Default = nil
+	}
 	before, after := asJSON(fixedKeywords(old)), asJSON(fixedKeywords(current))
 	c.addIf(before != after, path, "changed from "+before+" to "+after)
 }

@@ -112,6 +112,9 @@ func (s *syncer) apply(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sou
 			return nil, err
 		}
 	}
+	if err := s.clearStoredRemovalLimits(ctx, contents, all); err != nil {
+		return nil, err
+	}
 	s.written, s.folder, s.namespaces, s.expansions = all, folder, namespaces, contents.Expansions
 	s.expandedIn = snapshot.Digest()
 	return s.stamps(), nil

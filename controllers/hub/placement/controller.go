@@ -65,6 +65,7 @@ type passCache struct {
 	envelopes map[string]*verifiedEnvelope // by cluster
 	recorder  *history.Recorder
 	earlier   map[int64]*earlierRelease
+	running   runningCache
 }
 
 // catchUpAfter is when a pass is retried if it has to wait for a Fleet's sync or another Placement's pass. An
@@ -96,11 +97,13 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	releases := &earlierReleases{r, ctx, in, cached, map[int64]*earlierRelease{}}
 	in.Releases = releases
+	lastPlan := cached.plan.plan
 	planErr := r.plan(ctx, in, &cached.plan)
 	in.DataIsAt = r.dataIsAt(ctx, in.Key.Namespace, &cached.plan)
 	store := publish.NewBatch(r.Store)
 	rebuildErr := rebuildLayers(in, cached, store)
 	in.Now = r.clock.Now() // after planning, which can take long
+	releases.trackRunning(lastPlan)
 	p := pass.New(in)
 	r.enqueueAll(in.Key.Namespace, r.ledger.Record(p))
 	if done, err := r.manageFinalizer(ctx, in); done || err != nil {
@@ -125,7 +128,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if in.OverQuota != nil {
 		expires = in.Now.Add(recountAfter)
 	}
-	return r.nextPass(decision, expires, releases.expiry(), cached.recorder.DueAt()), nil
+	return r.nextPass(decision, expires, releases.expiry(), cached.running.expires, cached.recorder.DueAt()), nil
 }
 
 // report writes the Releases and then the status, or lets a withdrawn Placement go.

@@ -76,13 +76,18 @@ func (e *earlierReleases) expiry() (at time.Time) {
 	return at
 }
 
-func (e *earlierReleases) read(number int64) *earlierRelease {
-	failed := func(err error) *earlierRelease { return &earlierRelease{err: err, expires: e.in.Now.Add(replanAfter)} }
+// readHistory asks the API server, as the cache lacks the Releases' tables.
+func (e *earlierReleases) readHistory() (history.History, error) {
 	var list v1alpha1.ReleaseList
 	if err := e.apiReader.List(e.ctx, &list, client.InNamespace(e.in.Key.Namespace), client.MatchingLabels{v1alpha1.LabelPlacement: e.in.Key.Name}); err != nil {
-		return failed(err)
+		return nil, err
 	}
-	all, err := history.Read(list.Items)
+	return history.Read(list.Items)
+}
+
+func (e *earlierReleases) read(number int64) *earlierRelease {
+	failed := func(err error) *earlierRelease { return &earlierRelease{err: err, expires: e.in.Now.Add(replanAfter)} }
+	all, err := e.readHistory()
 	if err != nil {
 		return failed(err)
 	}

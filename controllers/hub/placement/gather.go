@@ -50,6 +50,9 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *p
 	if in.Sets, err = index.ClusterSets(ctx, r.client); err != nil {
 		return nil, err
 	}
+	if in.Defaults, err = r.listDefaults(ctx, key.Namespace); err != nil {
+		return nil, err
+	}
 	in.Fleets, in.Approvals = fleets.Items, approvals.Items
 	in.Clusters, in.Identities = byName(clusters.Items), byName(identities.Items)
 	in.Bundles = r.openBundles(in.Address(), bundles, cached)
@@ -74,6 +77,12 @@ func (r *reconciler) listPlacements(ctx context.Context, namespace string) ([]*v
 		placements[i] = &list.Items[i]
 	}
 	return placements, err
+}
+
+func (r *reconciler) listDefaults(ctx context.Context, namespace string) (map[string]*v1alpha1.PlacementDefaults, error) {
+	var list v1alpha1.PlacementDefaultsList
+	err := r.client.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+	return byName(list.Items), err
 }
 
 func byName[T any, P interface {

@@ -55,7 +55,7 @@ func (r *reconciler) plan(ctx context.Context, in *pass.Inputs, last *cachedPlan
 	input := in.PlanInput()
 	dataVersion, unwatched := r.data.follow(in.Key, plan.DataKeys(&in.Placement.Spec))
 	next := cachedPlan{
-		specs: fmt.Sprint(in.Placement.UID, in.Placement.Generation, in.SetsVersion()), snapshot: in.Snapshot, dataVersion: dataVersion,
+		specs: fmt.Sprint(in.Placement.UID, in.Placement.Generation, in.SetsVersion(), in.DefaultsVersion(), in.Placement.Labels), snapshot: in.Snapshot, dataVersion: dataVersion,
 		clusters: make(map[string]clusterVersion, len(in.Clusters)),
 	}
 	for name, cluster := range in.Clusters {

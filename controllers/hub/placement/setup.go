@@ -87,6 +87,9 @@ func Setup(mgr ctrl.Manager, options Options) error {
 			return []ctrl.Request{requestFor(b.GetNamespace(), b.(*v1alpha1.Bundle).Spec.Placement)}
 		})).
 		Watches(&v1alpha1.Bundle{}, r.pacer.Enqueue(dependenciesOfWithdrawal), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.PlacementDefaults{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, defaults client.Object) []ctrl.Request {
+			return w.placements(ctx, func(p *v1alpha1.Placement) bool { return p.Namespace == defaults.GetNamespace() })
+		})).
 		Watches(&v1alpha1.Approval{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, a client.Object) []ctrl.Request {
 			return []ctrl.Request{requestFor(a.GetNamespace(), a.(*v1alpha1.Approval).Spec.PlacementRef.Name)}
 		})).

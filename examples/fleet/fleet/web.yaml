@@ -7,6 +7,8 @@ spec:
   template:
     path: apps/web
     defaultNamespace: web
+  # A change that would delete more of its objects from a cluster waits for pennant approve.
+  pruneLimit: 50%
   values:
     greeting: Hello
     replicas: 1

@@ -66,6 +66,8 @@ type Commit struct {
 	Stamps     map[Key]Stamp
 	// Dropped are the Fleet's objects that are on the hub and not in the commit.
 	Dropped map[Key]Fate
+	// defaults names its PlacementDefaults. Pin sets it.
+	defaults []string
 }
 
 // Has reports whether the commit, which may be nil, holds an object.
@@ -94,6 +96,7 @@ func (p *Pins) Pin(fleet types.NamespacedName, commit *Commit) {
 	if commit == nil {
 		delete(p.pinned, fleet)
 	} else {
+		commit.defaults = findDefaults(commit.Stamps)
 		p.pinned[fleet] = commit
 	}
 	subscribers := p.subscribers

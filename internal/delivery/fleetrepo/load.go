@@ -26,8 +26,9 @@ const (
 type Contents struct {
 	// Objects has the Placements of a PlacementSet after that set.
 	Objects []Object
-	// Placements, Clusters and Sets are typed copies of those Objects, with defaults applied.
+	// Placements, Defaults, Clusters and Sets are typed copies of those Objects, with their schemas' defaults.
 	Placements []*v1alpha1.Placement
+	Defaults   []*v1alpha1.PlacementDefaults
 	Clusters   []*v1alpha1.SpokeCluster
 	Sets       []*v1alpha1.ClusterSet
 	// Expansions has one entry for each PlacementSet.
@@ -140,6 +141,9 @@ func (l *load) add(entry entry, origin Origin) {
 	l.Objects = append(l.Objects, l.seen[id])
 	if entry.placement != nil {
 		l.Placements = append(l.Placements, entry.placement.DeepCopy())
+	}
+	if entry.defaults != nil {
+		l.Defaults = append(l.Defaults, entry.defaults.DeepCopy())
 	}
 	if entry.cluster != nil {
 		l.Clusters = append(l.Clusters, entry.cluster.DeepCopy())

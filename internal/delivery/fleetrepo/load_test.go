@@ -59,7 +59,7 @@ func TestObjectsStayAsWrittenAndTypedCopiesGetDefaults(t *testing.T) {
 	if written.File != "fleet/sub/a.yaml" || written.Line != 9 || written.Content.GetNamespace() != "fleet" || defaulted {
 		t.Errorf("got %+v", written)
 	}
-	if typed := contents.Placements[0]; typed.Spec.EmptyPolicy != v1alpha1.EmptyHold || *typed.Spec.RemovalLimit != 10 || typed.Namespace != "fleet" {
+	if typed := contents.Placements[0]; typed.Spec.EmptyPolicy != v1alpha1.EmptyHold || typed.Spec.RemovalLimit != nil || typed.Namespace != "fleet" {
 		t.Errorf("got %+v", typed)
 	}
 	if typed := contents.Clusters[0]; typed.Namespace != "" || typed.Labels["env"] != "prod" {

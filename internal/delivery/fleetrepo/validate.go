@@ -25,6 +25,7 @@ type validObject struct {
 	set       *v1alpha1.ClusterSet
 
 	placementSet *v1alpha1.PlacementSet
+	defaults     *v1alpha1.PlacementDefaults
 }
 
 // fieldError is what is wrong with one field.
@@ -80,6 +81,7 @@ func validateObject(object manifest.Object, size int, namespace string) (*validO
 	result.placement, _ = typed.(*v1alpha1.Placement)
 	result.cluster, _ = typed.(*v1alpha1.SpokeCluster)
 	result.set, _ = typed.(*v1alpha1.ClusterSet)
+	result.defaults, _ = typed.(*v1alpha1.PlacementDefaults)
 	result.placementSet, _ = typed.(*v1alpha1.PlacementSet)
 	return result, nil
 }

@@ -35,6 +35,7 @@ func (p *Pass) Decide(read func() *Others) (Decision, error) {
 	d := decider{Pass: p, others: sync.OnceValue(read), unplanned: sets.New[string]()}
 	d.awaitedDependents = sync.OnceValues(d.findAwaitedDependents)
 	d.checkDependencies()
+	p.view.Pruning = d.pruning()
 	d.Decision.Decision = rollout.Decide(p.view)
 	if err := d.draftRollout(); err != nil {
 		return Decision{}, err

@@ -44,6 +44,10 @@ type Inputs struct {
 	Bundles    map[string]*Bundle // by cluster
 	Approvals  []v1alpha1.Approval
 	Sources    Sources
+	// Defaults are those of its namespace, by name. Align replaces Placement with a copy that has them filled in.
+	Defaults map[string]*v1alpha1.PlacementDefaults
+	// Running is needed only if PruneLimits are set.
+	Running Running
 	// WithdrawalsDependingOn lists the namespace's Bundles that have a Placement among their rollout.DependenciesOf.
 	WithdrawalsDependingOn func(placement string) ([]v1alpha1.Bundle, error)
 	// DataIsAt reports whether a Secret or a ConfigMap of the namespace has a version, going by a read that is later than
@@ -81,6 +85,8 @@ type Inputs struct {
 	behindGit bool
 	strategy  *rollout.Strategy
 	plan      Plan
+	// applied are the defaults that Placement has been given.
+	applied *v1alpha1.AppliedDefaults
 }
 
 // Sources are those of the Placement's namespace.
@@ -121,6 +127,7 @@ func (in *Inputs) Align() {
 			in.Block(condition.Stalled.Because(decode.Reason, "%v", err))
 		}
 	}
+	in.alignDefaults(own)
 	in.behindGit, in.Inconsistent = own.BehindGit || shared.BehindGit, own.FleetWriting || shared.FleetWriting
 	if awaited := cmp.Or(own.Awaited, shared.Awaited); awaited != "" {
 		in.Block(condition.Unknown.Because("WaitingForFleet", "Nothing is signed until Fleet %s has been synced", awaited))
@@ -131,6 +138,7 @@ func (in *Inputs) Align() {
 	if in.Placement == nil {
 		return
 	}
+	in.applyDefaults()
 	if ref := in.Placement.Spec.SourceRef; ref != nil {
 		in.latest = in.Sources.Latest(*ref)
 	}

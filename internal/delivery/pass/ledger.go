@@ -58,12 +58,13 @@ func versionOf(p *v1alpha1.Placement, source *sources.Snapshot) specVersion {
 
 // sharedVersion identifies the inputs that a namespace's Placements have in common, but for the clusters.
 type sharedVersion struct {
+	// sets is the version of the ClusterSets and the PlacementDefaults.
 	sets    string
 	commits map[string]*commits.Commit
 }
 
 func (in *Inputs) sharedVersion() sharedVersion {
-	version := sharedVersion{sets: in.SetsVersion(), commits: map[string]*commits.Commit{}}
+	version := sharedVersion{sets: in.SetsVersion() + in.DefaultsVersion(), commits: map[string]*commits.Commit{}}
 	for fleet, commit := range in.Pinned {
 		if fleet.Namespace == in.Key.Namespace {
 			version.commits[fleet.Name] = commit

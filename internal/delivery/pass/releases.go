@@ -66,7 +66,10 @@ func (in *Inputs) fallsBackTo(release int64, cluster string) bool {
 
 // Observe returns what the pass has to add to the Placement's history. rollout is that of its new status.
 func (p *Pass) Observe(rollout *v1alpha1.RolloutStatus, actions []v1alpha1.Action) history.Observation {
-	seen := history.Observation{Now: p.Now, Actions: actions, HasBundle: func(cluster string) bool { return p.Bundles[cluster] != nil }}
+	seen := history.Observation{Now: p.Now, Actions: actions, HasBundle: func(cluster string) bool {
+		// If a cluster has lost its Bundle, only the history tells pruneLimit what it runs.
+		return p.Bundles[cluster] != nil || p.PruneLimits().Set() && p.plan.Clusters[cluster] != nil
+	}}
 	seen.Runs = func(yield func(string, history.Run) bool) {
 		for name, b := range p.Bundles {
 			if run, accepted := history.RunOf(b.Bundle, b.Statement, p.Now); accepted && !yield(name, run) {

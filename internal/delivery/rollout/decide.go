@@ -29,11 +29,15 @@ type Decision struct {
 	Held []string
 	// Suspended would get a withdrawal, were the cluster or the Placement not frozen or held.
 	Suspended []string
-	// Approval is the gate that waits: the removal's if there are Held clusters, or else a stage's.
+	// Approval is the gate that waits: the removal's if there are Held clusters, or else the Prune gate, or a stage's.
 	Approval *v1alpha1.PendingApproval
 
 	// Rollout is to be recorded, and given to the next decision as Previous.
 	Rollout *v1alpha1.RolloutStatus
+	// Prune is to be recorded, and given to the next decision as Pruning.Previous.
+	Prune *v1alpha1.PruneStatus
+	// pruneHold is why no cluster gets new content, or nil.
+	pruneHold *Problem
 	// Requested is the rollback that this decision has taken up, if any.
 	Requested *v1alpha1.RollbackTarget
 	// WakeAt is when time alone changes the decision; zero if it cannot.
@@ -48,7 +52,7 @@ type Decision struct {
 // selected or the Placement is deleted on purpose. A missing object or a failure never causes a withdrawal.
 func Decide(p Placement) Decision {
 	p.Previous = asDecided(p.Previous)
-	d := Decision{Rollout: p.Previous}
+	d := Decision{Rollout: p.Previous, Prune: p.Pruning.Previous}
 	var leaving []Cluster
 	selected := make([]Cluster, 0, len(p.Clusters))
 	for _, c := range p.Clusters {

@@ -28,12 +28,14 @@ func (d *Decision) rollOut(p Placement, selected []Cluster) {
 	r.resumeRollback()
 	r.takeRollbackRequest()
 	r.holdTargets()
+	r.checkPruning()
 	if p.Strategy == nil {
 		r.allAtOnce()
 	} else {
 		r.countFailures()
 		r.byStage()
 	}
+	r.showPruneHold()
 	r.status.Settled = !slices.ContainsFunc(selected, func(c Cluster) bool { return c.active() && (r.due(c) || r.changing(c)) })
 	r.sampleStoppedContent()
 }
@@ -102,13 +104,16 @@ func (r progress) allAtOnce() {
 
 // finish completes the rollout, unless a hold keeps it from every cluster that it is for.
 func (r progress) finish() {
-	if !r.Placement.Held || !slices.ContainsFunc(r.selected, r.needsDelivery) {
+	if r.pruneHold == nil && (!r.Placement.Held || !slices.ContainsFunc(r.selected, r.needsDelivery)) {
 		fire(r.status, finished, "")
 	}
 }
 
-// deliver reports whether the cluster's dependencies let it go ahead.
+// deliver reports whether the Prune gate and the cluster's dependencies let it go ahead.
 func (r progress) deliver(c Cluster) bool {
+	if r.pruneHold != nil {
+		return false
+	}
 	if c.Dependency != nil {
 		r.waiting[c.Name] = *c.Dependency
 		return false

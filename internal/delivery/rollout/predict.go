@@ -61,6 +61,9 @@ func (p Placement) WouldSkip(stage string) []string {
 // That includes held ones, as the approval still holds after a retry.
 func (p Placement) WouldApprove(gate v1alpha1.PendingApproval) []string {
 	p.Approved = append(slices.Clip(p.Approved), gate)
+	if gate.Gate == v1alpha1.GatePrune {
+		return p.wouldPrune()
+	}
 	if first := p.stageIndex(gate.Gate); first >= 0 {
 		return p.undecided().untilNextGate(first, p.needsDelivery)
 	}

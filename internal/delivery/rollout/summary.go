@@ -178,6 +178,8 @@ func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []
 		return condition.Stalled.Because(ReasonHeld, "It is held after a rollback, and delivers nothing new until pennant retry (%s)", tally)
 	case worst.standing == unrendered:
 		return condition.Stalled.Because(worst.Reason, "%s: %s (%s)", worst.cluster, worst.Message, tally)
+	case d.Approval != nil && d.Approval.Gate == v1alpha1.GatePrune:
+		return condition.Stalled.Because(ReasonAwaitingApproval, "%s. Run pennant approve, or undo the change (%s)", d.pruneHold.Message, tally)
 	case d.Approval != nil:
 		return condition.Stalled.Because(ReasonAwaitingApproval, "Stage %s needs approval: run pennant approve (%s)", d.Approval.Gate, tally)
 	case worst.standing == queued && pause(rollout) != "":

@@ -23,6 +23,7 @@ type Placement struct {
 	// Orphan leaves objects running on the clusters that it leaves.
 	Orphan       bool
 	RemovalLimit int
+	Pruning      Pruning
 	// Strategy is nil to deliver everywhere at once.
 	Strategy *Strategy
 	// Approved and Skipped are its Approvals without and with spec.skip.

@@ -43,7 +43,9 @@ func (d *decider) about(p placement, event v1alpha1.NotificationEvent) v1alpha1.
 		if gate := p.Status.PendingApproval; gate != nil {
 			// With the digest, a message that is read late approves no later change.
 			message.Command = p.command("approve") + " --plan " + gate.PlanDigest
-			if message.Reason != rollout.ReasonAwaitingApproval {
+			if prune := p.Status.Prune; gate.Gate == v1alpha1.GatePrune && prune != nil {
+				message.Reason, message.Cause = rollout.ReasonAwaitingApproval, cause("The change needs approval: "+prune.Cause)
+			} else if message.Reason != rollout.ReasonAwaitingApproval {
 				message.Reason, message.Cause = rollout.ReasonAwaitingApproval, cause("The gate "+gate.Gate+" needs approval")
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/delivery/plan"
 	"pennant.dev/pennant/internal/delivery/rollout"
 	"pennant.dev/pennant/internal/kube/condition"
 )
@@ -31,7 +32,7 @@ type placement struct {
 func read(p *v1alpha1.Placement) placement {
 	state, current := condition.Read(p.Status.Conditions, p.Generation)
 	return placement{
-		Placement: p, uid: short(string(p.UID)), state: state, rollout: cmp.Or(p.Status.Rollout, &v1alpha1.RolloutStatus{}),
+		Placement: plan.InForce(p), uid: short(string(p.UID)), state: state, rollout: cmp.Or(p.Status.Rollout, &v1alpha1.RolloutStatus{}),
 		judged: current && state.Reason != reasonWaitingForFleet,
 	}
 }

@@ -52,6 +52,7 @@ func Compare(ctx context.Context, base *preview.Base, head *preview.Fleet) (*Rep
 	for _, name := range sets.List(names) {
 		c.Placements = append(c.Placements, c.predict(ctx, name))
 	}
+	c.holdPrunes()
 	if err := c.compareClusters(ctx); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/delivery/plan"
 	"pennant.dev/pennant/internal/delivery/rollout"
 	"pennant.dev/pennant/internal/kube/condition"
 	"pennant.dev/pennant/internal/ops/preview"
@@ -55,7 +56,9 @@ func Gated(ctx context.Context, archive *preview.Archive, placement *v1alpha1.Pl
 		return nil, errors.New("the hub has no Release of this change")
 	}
 	behind := func(s step) bool { return s.to == nil && !s.signed && (s.wait.gate != "" || placement.Suspended()) }
-	if pending.Gate != v1alpha1.GateRemoval {
+	if pending.Gate == v1alpha1.GatePrune {
+		behind = func(s step) bool { return s.to != nil && !s.signed }
+	} else if pending.Gate != v1alpha1.GateRemoval {
 		if behind, err = c.behindStage(ctx, record, pending.Gate); err != nil {
 			return nil, err
 		}
@@ -79,7 +82,7 @@ func Gated(ctx context.Context, archive *preview.Archive, placement *v1alpha1.Pl
 // behindStage returns a test for the steps of a manual stage, and of the stages up to the next manual one. It passes
 // a cluster whose labels are not known.
 func (c *comparison) behindStage(ctx context.Context, record *releases, gate string) (func(step) bool, error) {
-	strategy, err := rollout.Compile(record.Placement.Spec.Rollout)
+	strategy, err := rollout.Compile(plan.InForce(record.Placement).Spec.Rollout)
 	if err != nil {
 		return nil, err
 	}

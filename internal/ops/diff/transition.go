@@ -11,6 +11,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/plan"
+	"pennant.dev/pennant/internal/delivery/prune"
 	"pennant.dev/pennant/internal/ops/preview"
 	"pennant.dev/pennant/internal/protocol/bundle"
 )
@@ -29,12 +30,13 @@ type transition struct {
 	postponed *plan.Content
 	// broken is true if it cannot be rendered, and so may want any object.
 	broken bool
+	limits prune.Limits
 }
 
 // transitionOn works out what the Placement does on one cluster. The cases in which the hub changes nothing come first.
 func (p *prediction) transitionOn(cluster string) *transition {
 	was, will, summary := p.before[cluster], p.after[cluster], p.summary
-	t := &transition{summary: summary, before: contentOf(was), state: Applied}
+	t := &transition{summary: summary, before: contentOf(was), state: Applied, limits: p.pruneLimits()}
 	t.address = bundle.Placement{Namespace: p.placement.Namespace, Name: p.placement.Name}
 	// A broken Placement holds up pruning, whether or not this change broke it.
 	t.broken = p.new != nil && p.new.Err != nil && !errors.Is(p.new.Err, plan.ErrUndetermined) ||

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -125,6 +126,11 @@ func (f *fleet) files() (map[string][]byte, error) {
 		if err := add("placements/"+g.name+".yaml", f.origins(g), document{version, "Placement", metadata{Name: g.name}, spec}); err != nil {
 			return nil, err
 		}
+	}
+	defaults := v1alpha1.PlacementDefaultsSpec{PruneLimit: new(intstr.FromString("50%"))}
+	why := []string{"A change that would delete more of a Placement's objects from a cluster waits for pennant approve."}
+	if err := add("defaults.yaml", why, document{version, "PlacementDefaults", metadata{Name: "limits"}, defaults}); err != nil {
+		return nil, err
 	}
 	for _, cluster := range f.Clusters {
 		object := document{APIVersion: version, Kind: "SpokeCluster", Metadata: metadata{cluster.Name, cluster.Labels}}

@@ -14,7 +14,7 @@ import (
 	"pennant.dev/pennant/internal/delivery/selection"
 )
 
-// Findings returns the problems in the Fleet's ClusterSets, ReplicatedResources, Notifications and Projections.
+// Findings returns the problems in the Fleet's ClusterSets, PlacementDefaults, ReplicatedResources, Notifications and Projections.
 // Result.Findings covers Placements. previous is the version that this one replaces, or nil.
 func (f *Fleet) Findings(previous *Fleet) (findings []Finding) {
 	for _, object := range f.Objects {
@@ -29,6 +29,8 @@ func (f *Fleet) Findings(previous *Fleet) (findings []Finding) {
 			if field, fault := f.checkReplicated(object, previous); fault != nil {
 				err = &locatedError{field, fault}
 			}
+		case "PlacementDefaults":
+			err = checkDefaults(f.defaultsNamed(name))
 		case "Notification":
 			err = checkNotification(object)
 		case "Projection":

@@ -33,6 +33,9 @@ type Fleet struct {
 	// otherPlacements are the Placements on the hub that this repository does not manage.
 	otherPlacements []*v1alpha1.Placement
 	written         map[objectKey]fleetrepo.Object
+	// defaults have been filled in to Placements, but for those that have an error in defaultsErrs.
+	defaults     []*v1alpha1.PlacementDefaults
+	defaultsErrs map[string]error
 }
 
 type objectKey struct{ kind, name string }
@@ -40,7 +43,7 @@ type objectKey struct{ kind, name string }
 func (r *Repository) newFleet(source *sources.Snapshot, contents *fleetrepo.Contents) *Fleet {
 	f := &Fleet{
 		Objects: contents.Objects, Placements: contents.Placements, Clusters: map[string]*v1alpha1.SpokeCluster{}, Sets: selection.Sets{},
-		repository: r, source: source, written: map[objectKey]fleetrepo.Object{},
+		repository: r, source: source, written: map[objectKey]fleetrepo.Object{}, defaults: contents.Defaults,
 	}
 	for _, object := range contents.Objects {
 		if namespace := object.Content.GetNamespace(); namespace == "" || namespace == r.options.Namespace {
@@ -61,6 +64,7 @@ func (r *Repository) newFleet(source *sources.Snapshot, contents *fleetrepo.Cont
 			f.Sets[v1alpha1.AllClusters] = selection.DefaultSet()
 		}
 	}
+	f.applyDefaults()
 	return f
 }
 

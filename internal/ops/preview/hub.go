@@ -27,6 +27,7 @@ type Hub struct {
 	sets       v1alpha1.ClusterSetList
 	fleets     v1alpha1.FleetList
 	placements v1alpha1.PlacementList
+	defaults   v1alpha1.PlacementDefaultsList
 	// incumbents holds, for each Placement, the clusters whose Bundle is not a withdrawal.
 	incumbents map[string]sets.Set[string]
 	// rollbacks holds, for each Placement, the clusters whose Bundle is a rollback.
@@ -69,6 +70,10 @@ func ReadHub(ctx context.Context, reader client.Reader, namespace string) (*Hub,
 	}
 	if err != nil {
 		return nil, err
+	}
+	// A hub of the first release has no such kind.
+	if err := reader.List(ctx, &hub.defaults, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("reading the hub: %w", err)
 	}
 	for _, b := range bundles.Items {
 		statement, _ := bundle.Peek(b.Spec.Envelope)
@@ -122,10 +127,16 @@ func (h *Hub) mergeInto(f *Fleet) {
 			f.Sets[live.Name] = live
 		}
 	}
+	for i := range h.defaults.Items {
+		if live := &h.defaults.Items[i]; f.defaultsNamed(live.Name) == nil && !manages(own, live) {
+			f.defaults = append(f.defaults, live)
+		}
+	}
 	for i := range h.placements.Items {
 		live := &h.placements.Items[i]
 		if written := f.Placement(live.Name); written != nil {
 			others := setByOthers(live)
+			written.Labels = keepOthers(written.Labels, live.Labels, "labels", others)
 			written.Annotations = keepOthers(written.Annotations, live.Annotations, "annotations", others)
 			written.Spec.Suspend = written.Spec.Suspend || (live.Spec.Suspend && others("spec", "suspend"))
 		} else if !manages(own, live) {

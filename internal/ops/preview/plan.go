@@ -80,6 +80,9 @@ func (f *Fleet) Plan(ctx context.Context, placement *v1alpha1.Placement, options
 }
 
 func (r *Result) plan(ctx context.Context, options PlanOptions) (err error) {
+	if err := r.fleet.defaultsErrs[r.Placement.Name]; err != nil {
+		return err
+	}
 	if r.Strategy, err = rollout.Compile(r.Placement.Spec.Rollout); err != nil {
 		return &locatedError{"spec.rollout.stages", err}
 	}

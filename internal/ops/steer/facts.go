@@ -14,6 +14,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/history"
 	"pennant.dev/pennant/internal/delivery/pass"
+	"pennant.dev/pennant/internal/delivery/plan"
 	"pennant.dev/pennant/internal/delivery/rollout"
 	"pennant.dev/pennant/internal/ops/clusterlist"
 	"pennant.dev/pennant/internal/protocol/bundle"
@@ -63,7 +64,7 @@ func readFacts(ctx context.Context, hub client.Reader, p *v1alpha1.Placement, to
 		b := &bundles.Items[i]
 		statement, _ := bundle.Peek(b.Spec.Envelope) // The hub too takes a damaged one for no statement.
 		statement.ContentID, statement.History.Rejected = history.ShortID(statement.ContentID), history.ShortID(statement.History.Rejected)
-		f.issued[b.Spec.Cluster] = pass.DescribeBundle(p, b, &statement, time.Now())
+		f.issued[b.Spec.Cluster] = pass.DescribeBundle(plan.InForce(p), b, &statement, time.Now())
 	}
 	for _, a := range approvals.Items {
 		if a.Spec.PlacementRef.Name == p.Name && !a.Spec.Skip {
@@ -123,7 +124,7 @@ func (f *facts) wanted(cluster string) string {
 // stagedView is view with the stages and Releases, which need the clusters' labels.
 func (f *facts) stagedView() (view rollout.Placement, err error) {
 	view = f.view()
-	if view.Strategy, err = rollout.Compile(f.placement.Spec.Rollout); err != nil {
+	if view.Strategy, err = rollout.Compile(plan.InForce(f.placement).Spec.Rollout); err != nil {
 		return view, err
 	}
 	releases := earlierContent{facts: f, manual: sets.New[string]()}

@@ -15,7 +15,7 @@ import (
 	"pennant.dev/pennant/internal/delivery/rollout"
 )
 
-// Approve approves the stage or withdrawal that p shows as waiting. With a planDigest, it does so only if that is the plan.
+// Approve approves the stage, withdrawal or pruning that p shows as waiting. With a planDigest, it does so only if that is the plan.
 func (s Steerer) Approve(ctx context.Context, p *v1alpha1.Placement, planDigest string) (Result, error) {
 	if err := checkApproval(ctx, s.Hub, p, planDigest); err != nil {
 		return Result{}, err
@@ -28,6 +28,8 @@ func (s Steerer) Approve(ctx context.Context, p *v1alpha1.Placement, planDigest 
 	if pending.Gate == v1alpha1.GateRemoval {
 		change, _, _ := strings.Cut(stateOf(p).Message, " needs approval")
 		message = "approved: " + change
+	} else if pending.Gate == v1alpha1.GatePrune && p.Status.Prune != nil {
+		message = fmt.Sprintf("approved the change at %s: %s", p.Status.LastAttemptedRevision, p.Status.Prune.Cause)
 	}
 	if err := s.createApproval(ctx, p, approvalName(p, pending.PlanDigest), v1alpha1.ApprovalSpec{Gate: pending.Gate, PlanDigest: pending.PlanDigest}); err != nil {
 		return Result{}, err
@@ -35,7 +37,8 @@ func (s Steerer) Approve(ctx context.Context, p *v1alpha1.Placement, planDigest 
 	if err := s.await(ctx, p, func() bool { return p.Status.PendingApproval == nil || *p.Status.PendingApproval != pending }); err != nil {
 		return Result{}, err
 	}
-	if stage := stageOf(p, pending.Gate); stage != nil && stage.PlanDigest != pending.PlanDigest {
+	asksAgain := pending.Gate == v1alpha1.GatePrune && p.Status.PendingApproval != nil && p.Status.PendingApproval.Gate == pending.Gate
+	if stage := stageOf(p, pending.Gate); asksAgain || stage != nil && stage.PlanDigest != pending.PlanDigest {
 		return Result{}, errors.New("a newer change came first, which this approval does not cover: review it, and approve again")
 	}
 	return done(message + absentees(p))

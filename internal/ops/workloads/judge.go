@@ -9,6 +9,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/object"
+	"pennant.dev/pennant/internal/delivery/plan"
 	"pennant.dev/pennant/internal/kube/health"
 	"pennant.dev/pennant/internal/kube/kinds"
 )
@@ -22,7 +23,7 @@ type rule struct {
 }
 
 func (r *reading) compileRules() {
-	for _, check := range r.placement.Spec.HealthChecks {
+	for _, check := range plan.InForce(r.placement).Spec.HealthChecks {
 		found, known := r.memory.rules[check.HealthRules]
 		if !known {
 			found.compiled, found.err = health.CompileRules(check.HealthRules)

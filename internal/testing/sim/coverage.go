@@ -35,6 +35,9 @@ const (
 	hubCrashedInPass
 	agentCrashedInPass
 	agentUpgraded
+	pruneHeld
+	pruneApproved
+	moveNotHeld
 	workedAround
 	numSituations
 )
@@ -66,6 +69,9 @@ var situationNames = [numSituations]string{
 	hubCrashedInPass:       "the hub crashes in a pass",
 	agentCrashedInPass:     "an agent crashes in a pass",
 	workedAround:           "the end needs a commit to work around a known limit",
+	pruneHeld:              "a change is held by its pruneLimit",
+	pruneApproved:          "an approved change goes over its pruneLimit",
+	moveNotHeld:            "a move does not count toward a pruneLimit",
 	agentUpgraded:          "a released agent is upgraded",
 }
 

@@ -31,6 +31,10 @@ const (
 	ledgerWakesNobody
 	// workloadsNotMarked has no Bundle say that it has workloads.
 	workloadsNotMarked
+	// runsWhatIsPlanned has the hub take every cluster to run its new content already.
+	runsWhatIsPlanned
+	// runningContentLost has the hub never know what a cluster runs.
+	runningContentLost
 )
 
 func (f fault) fleetsToWaitFor(fleets []v1alpha1.Fleet) []v1alpha1.Fleet {

@@ -106,6 +106,7 @@ type placementSpec struct {
 	prodOnly, observe, orphan bool
 	strategy                  strategy
 	dependsOn                 placementID
+	pruneLimit                pruneLimit
 }
 
 type clusterSpec struct{ prod, suspended bool }
@@ -220,6 +221,7 @@ func (t *tree) describePlacement(p placementID) string {
 	note(files.observe, "Observe")
 	note(files.orphan, "deletionPolicy Orphan")
 	note(files.strategy != allAtOnce, files.strategy.String())
+	note(files.pruneLimit != noPruneLimit, "pruneLimit "+files.pruneLimit.toAPI().String())
 	note(files.dependsOn != nobody, "depends on "+files.dependsOn.String())
 	return line
 }

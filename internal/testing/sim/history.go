@@ -41,10 +41,12 @@ var (
 		renameObject, addUnhealthyObject, addUnhealthyObject, dropPlacement, dropPlacement, renamePlacement, changeFleet, changeFleet,
 		toggleBroken, toggleBroken, toggleFleetBroken, toggleFleetBroken, toggleProdOnly, relabelCluster, toggleClusterSuspended,
 		toggleObserve, toggleOrphan, requireApproval, requireApproval, setStrategy, setDependency, revert, revert,
+		setPruneLimit,
 	}
 	firstSettings = []event{
 		requireApproval, setStrategy, setStrategy, changeFleet, changeFleet, toggleProdOnly, toggleObserve, setDependency,
 		createByHand, createByHand, useReleasedAgent, useReleasedAgent,
+		setPruneLimit, setPruneLimit,
 	}
 	commands  = []event{approve, approve, retry, rollBack, rollBack, rollBackWithOptions, toggleSuspended}
 	accidents = []event{crashHub, crashAgent, crashAgent, toggleOnline, delayAgent, delayAgent, upgradeAgent}

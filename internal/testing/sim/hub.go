@@ -169,10 +169,13 @@ func (h *hub) reconcile(t *task, id placementID) {
 		return
 	}
 	if in.Plannable() {
-		in.SetPlan(h.w.plans.plan(in, &h.w.commitOf(in.Snapshot).tree))
+		planned, err := h.w.plans.plan(in, &h.w.commitOf(in.Snapshot).tree)
+		h.w.prunes.notePlan(id, planned)
+		in.SetPlan(planned, err)
 	}
 	t.pause()
 	in.Now = h.w.now
+	r.trackRunning()
 	p := pass.New(in)
 	if readers := h.ledger.Record(p); h.w.fault != ledgerWakesNobody {
 		h.wakeNamed(readers)
@@ -197,6 +200,7 @@ func (h *hub) reconcile(t *task, id placementID) {
 		h.w.count(ledgerBehind)
 	}
 
+	r.checkPruneGate(decision)
 	written, writeErr := r.writeBundles(decision)
 	t.pause()
 	if decision.Withdrawn && writeErr == nil {
@@ -324,6 +328,7 @@ func (r *placementPass) putBundle(c clusterID, signed *envelope) {
 			signed.leftToAgent = r.objectsOfOthers(c)
 		}
 	} else {
+		r.checkPruneLimit(c, signed, last)
 		signed.moment = r.w.truth.noteSigned(r.id, c, signed, last, r.plannedFrom(), r.in.Now)
 	}
 	if last != nil && signed.History.Since != last.envelope.History.Since {

@@ -158,6 +158,7 @@ func withAnnotation(annotations map[string]string, key, value string) map[string
 func (s placementSpec) toAPI() (spec v1alpha1.PlacementSpec) {
 	spec.Template.Path, spec.EmptyPolicy, spec.Rollout = templatePath, v1alpha1.EmptyPrune, rollouts[s.strategy]
 	spec.Clusters.All = !s.prodOnly
+	spec.PruneLimit = s.pruneLimit.toAPI()
 	if s.prodOnly {
 		spec.Clusters.Selector = prodClusters
 	}

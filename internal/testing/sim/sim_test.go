@@ -116,6 +116,8 @@ func TestKnownFaultsAreCaught(t *testing.T) {
 		"a stale status is trusted":                          {staleStatusTrusted, falselyReady},
 		"a workload is Ready at once":                        {workloadsNotMarked, falselyReady},
 		"a workload is a fallback at once":                   {workloadsNotMarked, fallbackTooNew},
+		"pruneLimit compares the new content with itself":    {runsWhatIsPlanned, prunedUnapproved},
+		"pruneLimit knows no earlier content":                {runningContentLost, heldNeedlessly},
 		"the ledger wakes nobody":                            {ledgerWakesNobody, lostWakeUp},
 	} {
 		t.Run(name, func(t *testing.T) {

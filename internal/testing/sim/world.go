@@ -39,6 +39,7 @@ type world struct {
 	hub      *hub
 	spokes   []*spoke
 	truth    truth
+	prunes   prunes
 	tasks    []*task
 
 	writes, passes int

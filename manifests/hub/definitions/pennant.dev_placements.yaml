@@ -1099,6 +1099,295 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              defaults:
+                description: Defaults are the fields that PlacementDefaults have filled
+                  in.
+                properties:
+                  from:
+                    description: From names the PlacementDefaults that they come from.
+                    items:
+                      type: string
+                    maxItems: 4
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  healthChecks:
+                    description: HealthChecks stand in for spec.healthChecks.
+                    items:
+                      description: HealthCheck gives the health rules for one kind.
+                      properties:
+                        apiVersion:
+                          description: APIVersion of the kind.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        current:
+                          description: Current is true when the object is healthy.
+                          maxLength: 4096
+                          minLength: 1
+                          type: string
+                        failed:
+                          description: Failed is true when it will not get there unaided.
+                          maxLength: 4096
+                          type: string
+                        inProgress:
+                          description: InProgress is true while it is on its way.
+                          maxLength: 4096
+                          type: string
+                        kind:
+                          description: Kind to judge.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      required:
+                      - apiVersion
+                      - current
+                      - kind
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  pruneLimit:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: PruneLimit stands in for spec.pruneLimit.
+                    x-kubernetes-int-or-string: true
+                  removalLimit:
+                    description: RemovalLimit stands in for spec.removalLimit.
+                    format: int32
+                    type: integer
+                  rollout:
+                    description: Rollout stands in for spec.rollout.
+                    properties:
+                      failurePolicy:
+                        default: Halt
+                        description: |-
+                          FailurePolicy says what happens then. Halt changes no further cluster.
+                          Rollback also returns each updated cluster to its last healthy content.
+                        enum:
+                        - Halt
+                        - Rollback
+                        type: string
+                      maxFailures:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        default: 0
+                        description: |-
+                          MaxFailures is how many clusters may fail before the rollout stops: a
+                          number, or a percentage of the selected clusters, rounded down.
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number, or a percentage such as 5%
+                          rule: type(self) != int || (self >= 0 && self <= 1000000)
+                      minHealthyTime:
+                        default: 10s
+                        description: |-
+                          MinHealthyTime is how long workloads must stay healthy before their cluster counts as
+                          Ready. One that fails sooner passes no stage, and no rollback returns to it. The
+                          default also holds for a Placement without a rollout.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration, such as 10s or 2m
+                          rule: duration(self) >= duration('0s')
+                      stages:
+                        description: Stages go in order. A cluster joins the first
+                          that matches, and the rest go last.
+                        items:
+                          description: Stage is one step of a rollout.
+                          properties:
+                            approval:
+                              default: Automatic
+                              description: Approval set to Manual makes the stage
+                                wait for an Approval of each change.
+                              enum:
+                              - Automatic
+                              - Manual
+                              type: string
+                            checks:
+                              description: Checks are run by each updated cluster's
+                                agent, as the grant's identity, throughout the soak.
+                              items:
+                                description: Check is a question that each updated
+                                  cluster of a stage asks its own Prometheus.
+                                properties:
+                                  failureLimit:
+                                    default: 1
+                                    description: FailureLimit is how many measurements
+                                      may fail. One more fails the cluster.
+                                    format: int32
+                                    maximum: 1000
+                                    minimum: 0
+                                    type: integer
+                                  interval:
+                                    default: 30s
+                                    description: Interval is the time between measurements.
+                                    maxLength: 32
+                                    pattern: ^([0-9]{1,5}(\.[0-9]{1,9})?(ms|s|m|h)){1,4}$
+                                    type: string
+                                  name:
+                                    description: Name identifies it in status.
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  pass:
+                                    description: Pass is a CEL condition over result,
+                                      a number. No data never passes.
+                                    maxLength: 1024
+                                    minLength: 1
+                                    type: string
+                                  prometheus:
+                                    description: Prometheus says what to ask, and
+                                      where.
+                                    properties:
+                                      query:
+                                        description: Query is PromQL.
+                                        maxLength: 4096
+                                        minLength: 1
+                                        type: string
+                                      service:
+                                        description: Service is where Prometheus listens.
+                                          The agent reaches it through the cluster's
+                                          API server.
+                                        properties:
+                                          name:
+                                            description: Name of the Service.
+                                            maxLength: 63
+                                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                            type: string
+                                          namespace:
+                                            description: Namespace of the Service.
+                                            maxLength: 63
+                                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                            type: string
+                                          port:
+                                            description: Port is the number of one
+                                              of its ports.
+                                            format: int32
+                                            maximum: 65535
+                                            minimum: 1
+                                            type: integer
+                                        required:
+                                        - name
+                                        - namespace
+                                        - port
+                                        type: object
+                                    required:
+                                    - query
+                                    - service
+                                    type: object
+                                required:
+                                - name
+                                - pass
+                                - prometheus
+                                type: object
+                              maxItems: 8
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
+                            maxConcurrent:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              description: |-
+                                MaxConcurrent is how many of its clusters may be changing at once: a
+                                number, or a percentage of them, rounded down to at least one. The default is all.
+                              pattern: ^(100|[1-9][0-9]?)%$
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: must be at least 1, or a percentage such
+                                  as 25%
+                                rule: type(self) != int || (self >= 1 && self <= 1000000)
+                            name:
+                              description: Name is also the gate that an Approval
+                                names.
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                              x-kubernetes-validations:
+                              - message: removal is the name of the gate for withdrawals
+                                rule: self != 'removal'
+                            selector:
+                              description: |-
+                                Selector matches the labels of SpokeClusters. Without one, the stage takes
+                                all that no earlier stage has.
+                              properties:
+                                matchExpressions:
+                                  description: matchExpressions is a list of label
+                                    selector requirements. The requirements are ANDed.
+                                  items:
+                                    description: |-
+                                      A label selector requirement is a selector that contains values, a key, and an operator that
+                                      relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the
+                                          selector applies to.
+                                        type: string
+                                      operator:
+                                        description: |-
+                                          operator represents a key's relationship to a set of values.
+                                          Valid operators are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: |-
+                                          values is an array of string values. If the operator is In or NotIn,
+                                          the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                          the values array must be empty. This array is replaced during a strategic
+                                          merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                        x-kubernetes-list-type: atomic
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: |-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                    map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                    operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                  type: object
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            soak:
+                              description: Soak is how long its clusters must stay
+                                healthy before the next stage starts.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a duration, such as 90s or 10m
+                                rule: duration(self) >= duration('0s')
+                          required:
+                          - name
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      timeout:
+                        default: 10m
+                        description: Timeout is how long a connected cluster may take
+                          to become healthy.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration above zero, such as 90s or 10m
+                          rule: duration(self) > duration('0s')
+                    type: object
+                    x-kubernetes-map-type: atomic
+                required:
+                - from
+                type: object
               lastAttemptedRevision:
                 description: LastAttemptedRevision is the source revision that was
                   last planned.
@@ -1162,6 +1451,34 @@ spec:
                 x-kubernetes-list-map-keys:
                 - cluster
                 x-kubernetes-list-type: map
+              prune:
+                description: Prune is the state of the gate that pruneLimit sets.
+                properties:
+                  cause:
+                    description: Cause says what the change would delete, while it
+                      is held.
+                    maxLength: 2048
+                    type: string
+                  covers:
+                    description: |-
+                      Covers has eight bytes for each cluster of that change: a hash of its name, and of its
+                      content before and after. So an Approval outlasts clusters that come and go.
+                    format: byte
+                    type: string
+                  limit:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      Limit is the pruneLimit under which the last change went ahead. The next must keep
+                      to it as well as to its own, so that no commit lifts the limit for itself.
+                    x-kubernetes-int-or-string: true
+                  planDigest:
+                    description: PlanDigest identifies the change that is held, or
+                      is approved and has yet to reach some cluster.
+                    maxLength: 128
+                    type: string
+                type: object
               release:
                 description: Release is the number of its newest Release.
                 format: int64

@@ -151,6 +151,8 @@ func waitsOf(p *live.Placement) (waits []Wait) {
 	}
 	if pending := p.Status.PendingApproval; pending != nil && pending.Gate == v1alpha1.GateRemoval {
 		add("An approval of the withdrawal")
+	} else if pending != nil && pending.Gate == v1alpha1.GatePrune {
+		add("An approval of what the change deletes")
 	} else if pending != nil {
 		add("An approval of stage %s", pending.Gate)
 	}

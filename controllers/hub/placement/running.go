@@ -1,0 +1,155 @@
+package placement
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"pennant.dev/pennant/internal/delivery/history"
+	"pennant.dev/pennant/internal/delivery/pass"
+	"pennant.dev/pennant/internal/delivery/prune"
+	"pennant.dev/pennant/internal/hub/index"
+)
+
+// pruneLimit needs to know what each cluster runs. The hub keeps that content in memory, from the plan that it was signed
+// from. After a restart it renders the Release again, as for a rollback, and uses the result only if it has the same ID.
+
+// runningCache is what a Placement with a pruneLimit keeps from pass to pass.
+type runningCache struct {
+	// contents are, by cluster, those that are no longer the plan's, but that its Bundle has or its agent may run.
+	contents map[string][]*pass.Rendered
+	// unknown has the contents that could not be rendered again, until expires.
+	unknown map[contentOn]error
+	expires time.Time
+	counter prune.Counter
+}
+
+type contentOn struct{ cluster, id string }
+
+// runningContent implements pass.Running for one pass.
+type runningContent struct {
+	*earlierReleases
+	history history.History
+	// rendered has the Releases that this pass has rendered, by number.
+	rendered map[int64]*earlierRelease
+}
+
+// trackRunning sets Inputs.Running if the Placement has a pruneLimit. last is the plan from before this pass.
+func (e *earlierReleases) trackRunning(last pass.Plan) {
+	cache := &e.cached.running
+	if !e.in.PruneLimits().Set() {
+		*cache = runningCache{}
+		return
+	}
+	running := &runningContent{earlierReleases: e, rendered: map[int64]*earlierRelease{}}
+	e.in.Running = running
+	cache.counter.Sweep()
+	if !e.in.Now.Before(cache.expires) {
+		cache.unknown, cache.expires = nil, time.Time{}
+	}
+	if cache.contents == nil {
+		cache.contents = map[string][]*pass.Rendered{}
+	}
+	planned := e.cached.plan.plan.Clusters
+	for cluster, rendered := range last.Clusters {
+		if now := planned[cluster]; rendered.ContentID != "" && (now == nil || now.ContentID != rendered.ContentID) {
+			running.remember(cluster, rendered)
+		}
+	}
+	for cluster, contents := range cache.contents {
+		cache.contents[cluster] = slices.DeleteFunc(contents, func(r *pass.Rendered) bool { return !running.mayRun(cluster, r) })
+	}
+	maps.DeleteFunc(cache.contents, func(_ string, contents []*pass.Rendered) bool { return len(contents) == 0 })
+}
+
+func (r *runningContent) mayRun(cluster string, rendered *pass.Rendered) bool {
+	if b := r.in.Bundles[cluster]; b != nil && b.Statement.ContentID == rendered.ContentID {
+		return true
+	}
+	accepted, _ := r.Accepted(cluster)
+	return accepted == history.ShortID(rendered.ContentID) && r.in.Clusters[cluster] != nil
+}
+
+func (r *runningContent) find(cluster, id string) *pass.Rendered {
+	for _, rendered := range r.cached.running.contents[cluster] {
+		if history.ShortID(rendered.ContentID) == id {
+			return rendered
+		}
+	}
+	return nil
+}
+
+func (r *runningContent) remember(cluster string, rendered *pass.Rendered) {
+	if contents := r.cached.running.contents; r.find(cluster, history.ShortID(rendered.ContentID)) == nil {
+		contents[cluster] = append(contents[cluster], rendered)
+	}
+}
+
+func (r *runningContent) Counter() *prune.Counter { return &r.cached.running.counter }
+
+func (r *runningContent) Accepted(cluster string) (string, error) {
+	if r.cached.recorder == nil {
+		stored, err := index.ReleasesOfPlacement(r.ctx, r.client, r.in.Key)
+		if err == nil {
+			r.cached.recorder, err = r.resumeHistory(r.ctx, stored)
+		}
+		if err != nil {
+			return "", err // Recording the pass fails too, which retries it.
+		}
+	}
+	newest, _ := r.cached.recorder.Newest()
+	runs := newest.Table[cluster].Runs
+	if len(runs) == 0 || runs[len(runs)-1].Ended() {
+		return "", nil
+	}
+	return runs[len(runs)-1].Content, nil
+}
+
+func (r *runningContent) Content(cluster, id string) (*pass.Rendered, error) {
+	cache, key := &r.cached.running, contentOn{cluster, id}
+	if rendered := r.find(cluster, id); rendered != nil {
+		return rendered, nil
+	}
+	if err := cache.unknown[key]; err != nil {
+		return nil, err
+	}
+	rendered, err := r.renderAgain(cluster, id)
+	if err == nil {
+		r.remember(cluster, rendered)
+		return rendered, nil
+	}
+	if cache.unknown == nil {
+		cache.unknown, cache.expires = map[contentOn]error{}, r.clock.Now().Add(renderAgainAfter)
+	}
+	cache.unknown[key] = err
+	return nil, err
+}
+
+// renderAgain renders the newest Release that has the content.
+func (r *runningContent) renderAgain(cluster, id string) (_ *pass.Rendered, err error) {
+	if r.history == nil {
+		if r.history, err = r.readHistory(); err != nil {
+			return nil, err
+		}
+	}
+	for _, entry := range slices.Backward(r.history) {
+		if entry.Table[cluster].Content != id {
+			continue
+		}
+		release := r.rendered[entry.Spec.Number]
+		if release == nil {
+			release = &earlierRelease{entry: entry, rendered: map[string]*pass.Rendered{}}
+			release.renderErr, r.rendered[entry.Spec.Number] = r.render(release), release
+		}
+		switch rendered := release.rendered[cluster]; {
+		case rendered != nil:
+			return rendered, nil
+		case errors.Is(release.renderErr, errRendersOtherwise):
+			return nil, fmt.Errorf("its Release %d no longer renders as it did, as the cluster, a chart, or a Secret or ConfigMap of its values has changed", entry.Spec.Number)
+		}
+		return nil, fmt.Errorf("its Release %d cannot be rendered: %w", entry.Spec.Number, release.renderErr)
+	}
+	return nil, errors.New("no Release that is kept has that content")
+}
