@@ -74,6 +74,13 @@ func TestAnUpgradeRecreatesRollsOutAndLosesNothing(t *testing.T) {
 	kept := f.configMap(canary, sharedNamespace, "kept")
 	f.pennant("approve", "taker")
 	f.awaitOwner(canary, kept, "taker")
+
+	t.Log("Giving a default to the removalLimit that the released CRD has stored")
+	f.push(files{"fleet/defaults.yaml": "{apiVersion: pennant.dev/v1alpha1, kind: PlacementDefaults, metadata: {name: limits}, spec: {removalLimit: 3}}"})
+	f.pennant("wait", "chart", "--revision", f.head(), "--timeout", "2m")
+	if got := f.kubectl(sandbox.Hub, "-n", "fleet", "get", "placement/chart", "-o", "jsonpath={.metadata.generation} {.spec.removalLimit}/{.status.defaults.removalLimit}"); got != "2 /3" {
+		t.Errorf("its generation, own limit and default are %q", got)
+	}
 }
 
 // setUp uses the released programs to deliver the fleet, and leaves two approvals waiting.
