@@ -40,7 +40,7 @@ func TestARenamedFileThatWouldDeleteNearlyEverythingIsHeld(t *testing.T) {
 
 	named := []string{"100 of 101 objects from staging", "pruneLimit is 50%", "ConfigMap guarded/item-0", "and 90 more"}
 	write(t, files{"apps/guarded/items.yaml": gone, "apps/guarded/items.yaml.off": hundred.String(), "apps/guarded/config.yaml": configMap("config", "v2")})
-	predicted, _ := try(pennantPath, "diff") // Its exit code says that something changes.
+	predicted, _ := try(pennantPath, "diff", "--base", "HEAD") // Its exit code says that something changes.
 	check(t, mentions(predicted, named...))
 	hash := push(t, nil)
 	awaitReason(t, "Placement", name, "AwaitingApproval", named...)
