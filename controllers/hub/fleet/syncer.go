@@ -120,6 +120,9 @@ func (s *syncer) apply(ctx context.Context, fleet *v1alpha1.Fleet, snapshot *sou
 			return nil, err
 		}
 	}
+	if err := s.clearStoredRemovalLimits(ctx, contents, all); err != nil {
+		return nil, err
+	}
 	for _, w := range all {
 		w.body = nil
 	}

@@ -73,6 +73,7 @@ type passCache struct {
 	selected atomic.Pointer[pass.Plan]
 	recorder *history.Recorder
 	earlier  map[int64]*earlierRelease
+	running   runningCache
 }
 
 // catchUpAfter is when a pass is retried if it has to wait for a Fleet's sync or another Placement's pass. An
@@ -108,6 +109,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	releases := &earlierReleases{r, ctx, in, cached, map[int64]*earlierRelease{}}
 	in.Releases = releases
+	lastPlan := cached.plan.plan
 	planErr := r.plan(ctx, in, &cached.plan)
 	if in.Plannable() && in.Placement.Spec.Scheduling == nil {
 		cached.selected.Store(new(cached.plan.plan))
@@ -116,6 +118,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	store := publish.NewBatch(r.Store)
 	rebuildErr := cached.bundles.rebuildLayers(in, store)
 	in.Now = r.clock.Now() // after planning, which can take long
+	releases.trackRunning(lastPlan)
 	p := pass.New(in)
 	r.enqueueAll(in.Key.Namespace, r.ledger.Record(p))
 	if done, err := r.manageFinalizer(ctx, in); done || err != nil {
@@ -140,7 +143,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if in.OverQuota != nil {
 		expires = in.Now.Add(recountAfter)
 	}
-	return r.nextPass(decision, expires, releases.expiry(), cached.recorder.DueAt()), nil
+	return r.nextPass(decision, expires, releases.expiry(), cached.running.expires, cached.recorder.DueAt()), nil
 }
 
 // report writes the Releases and then the status, or lets a withdrawn Placement go.

@@ -55,6 +55,9 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *p
 	if err := r.gatherWindows(ctx, in); err != nil {
 		return nil, err
 	}
+	if in.Defaults, err = r.listDefaults(ctx, key.Namespace); err != nil {
+		return nil, err
+	}
 	in.Fleets, in.Approvals = fleets.Items, approvals.Items
 	if in.Placement != nil && len(in.Placement.Spec.DependsOn) > 0 {
 		if in.Siblings, err = r.siblingsOf(ctx, in); err != nil {
@@ -77,4 +80,10 @@ func (r *reconciler) listPlacements(ctx context.Context, namespace string) ([]*v
 		placements[i] = &list.Items[i]
 	}
 	return placements, err
+}
+
+func (r *reconciler) listDefaults(ctx context.Context, namespace string) (map[string]*v1alpha1.PlacementDefaults, error) {
+	var list v1alpha1.PlacementDefaultsList
+	err := r.client.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+	return byName(list.Items), err
 }

@@ -69,7 +69,7 @@ func (r *reconciler) plan(ctx context.Context, in *pass.Inputs, last *cachedPlan
 	}
 	dataVersion, unwatched := r.data.follow(in.Key, plan.DataKeys(&in.Placement.Spec))
 	next := cachedPlan{
-		specs: fmt.Sprint(in.Placement.UID, in.Placement.Generation, in.SetsVersion()), snapshot: in.Snapshot, dataVersion: dataVersion,
+		specs: fmt.Sprint(in.Placement.UID, in.Placement.Generation, in.SetsVersion(), in.DefaultsVersion(), in.Placement.Labels), snapshot: in.Snapshot, dataVersion: dataVersion,
 	}
 	sameInputs := last.specs == next.specs && last.snapshot == next.snapshot && last.dataVersion == next.dataVersion && last.sameClusters(in)
 	if sameInputs && (last.expires.IsZero() || r.clock.Now().Before(last.expires)) {

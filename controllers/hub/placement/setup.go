@@ -83,6 +83,9 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		Watches(&v1alpha1.Fleet{}, handler.EnqueueRequestsFromMapFunc(r.concernedByFleet), builder.WithPredicates(predicate.Funcs{UpdateFunc: fleetChanged})).
 		Watches(&v1alpha1.Bundle{}, r.pacer.Enqueue(r.markBundle)).
 		Watches(&v1alpha1.Bundle{}, r.pacer.Enqueue(dependenciesOfWithdrawal), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.PlacementDefaults{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, defaults client.Object) []ctrl.Request {
+			return w.placements(ctx, func(p *v1alpha1.Placement) bool { return p.Namespace == defaults.GetNamespace() })
+		})).
 		Watches(&v1alpha1.Approval{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, a client.Object) []ctrl.Request {
 			approval := a.(*v1alpha1.Approval)
 			return []ctrl.Request{requestFor(pass.PlacementNamespace(approval), approval.Spec.PlacementRef.Name)}

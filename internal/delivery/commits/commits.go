@@ -67,8 +67,8 @@ type Commit struct {
 	// Dropped are the Fleet's objects that are on the hub and not in the commit.
 	Dropped map[Key]Fate
 
-	// windows names its DeliveryWindows. Pin fills it in.
-	windows []string
+	// names has the names in Stamps, by kind. Pin fills it in.
+	names map[string][]string
 }
 
 // Has reports whether the commit, which may be nil, holds an object.
@@ -97,7 +97,7 @@ func (p *Pins) Pin(fleet types.NamespacedName, commit *Commit) {
 	if commit == nil {
 		delete(p.pinned, fleet)
 	} else {
-		commit.windows = windowsIn(commit.Stamps)
+		commit.names = namesByKind(commit.Stamps)
 		p.pinned[fleet] = commit
 	}
 	subscribers := p.subscribers

@@ -26,6 +26,7 @@ type validObject struct {
 	window    *v1alpha1.DeliveryWindow
 
 	placementSet *v1alpha1.PlacementSet
+	defaults     *v1alpha1.PlacementDefaults
 }
 
 // fieldError is what is wrong with one field.
@@ -82,6 +83,7 @@ func validateObject(object manifest.Object, size int, namespace string) (*validO
 	result.cluster, _ = typed.(*v1alpha1.SpokeCluster)
 	result.set, _ = typed.(*v1alpha1.ClusterSet)
 	result.window, _ = typed.(*v1alpha1.DeliveryWindow)
+	result.defaults, _ = typed.(*v1alpha1.PlacementDefaults)
 	result.placementSet, _ = typed.(*v1alpha1.PlacementSet)
 	return result, nil
 }

@@ -36,6 +36,7 @@ func (p *Pass) Decide(read func() *Others) (Decision, error) {
 	d.awaitedDependents = sync.OnceValues(d.findAwaitedDependents)
 	d.checkDependencies()
 	d.findWindows()
+	p.view.Pruning = d.pruning()
 	d.Decision.Decision = rollout.Decide(p.view)
 	if err := d.draftRollout(); err != nil {
 		return Decision{}, err

@@ -26,6 +26,9 @@ type Plan struct {
 	Data map[plan.DataKey]plan.DataVersion
 }
 
+// Differences returns the clusters for which another plan has not reused this one's content, or the reverse.
+func (p Plan) Differences(other Plan) []string { return differences(p.Clusters, other.Clusters) }
+
 // Rendered is one cluster's content, or the reason why it has none.
 type Rendered struct {
 	Content   plan.Content

@@ -71,7 +71,10 @@ func (in *Inputs) fallsBackTo(release int64, cluster string) bool {
 // Observe returns what the pass has to add to the Placement's history. rollout is that of its new status. The result
 // must go to the Recorder that got the Memo's earlier ones.
 func (p *Pass) Observe(rollout *v1alpha1.RolloutStatus, actions []v1alpha1.Action) history.Observation {
-	seen := history.Observation{Now: p.Now, Actions: actions, HasBundle: func(cluster string) bool { return p.Bundles[cluster] != nil }}
+	seen := history.Observation{Now: p.Now, Actions: actions, HasBundle: func(cluster string) bool {
+		// If a cluster has lost its Bundle, only the history tells pruneLimit what it runs.
+		return p.Bundles[cluster] != nil || p.PruneLimits().Set() && p.plan.Clusters[cluster] != nil
+	}}
 	seen.Runs = p.runsOf(maps.Keys(p.Bundles))
 	if seen.NewRuns = seen.Runs; p.memo.unobserved != nil {
 		seen.NewRuns = p.runsOf(maps.Keys(p.memo.unobserved))

@@ -33,6 +33,8 @@ func (f *Fleet) Findings(previous *Fleet) (findings []Finding) {
 			err = f.checkWindow(name, previous)
 		case "SpokeCluster":
 			err = checkTimeZone(f.Clusters[name])
+		case "PlacementDefaults":
+			err = checkDefaults(f.defaultsNamed(name))
 		case "Notification":
 			err = checkNotification(object)
 		case "Projection":

@@ -41,6 +41,10 @@ const (
 	skipOutlivesItsChange
 	// closedWindowSuspends has a closed window suspend its clusters.
 	closedWindowSuspends
+	// runsWhatIsPlanned has the hub take every cluster to run its new content already.
+	runsWhatIsPlanned
+	// runningContentLost has the hub never know what a cluster runs.
+	runningContentLost
 )
 
 func (f fault) fleetsToWaitFor(fleets []v1alpha1.Fleet) []v1alpha1.Fleet {

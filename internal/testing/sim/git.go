@@ -108,6 +108,7 @@ type placementSpec struct {
 	strategy                  strategy
 	dependsOn                 placementID
 	checks                    checksVersion
+	pruneLimit                pruneLimit
 }
 
 type clusterSpec struct{ prod, suspended bool }
@@ -226,6 +227,7 @@ func (t *tree) describePlacement(p placementID) string {
 	note(files.orphan, "deletionPolicy Orphan")
 	note(files.strategy != allAtOnce, files.strategy.String())
 	note(files.checks != noChecks, files.checks.String())
+	note(files.pruneLimit != noPruneLimit, "pruneLimit "+files.pruneLimit.toAPI().String())
 	note(files.dependsOn != nobody, "depends on "+files.dependsOn.String())
 	return line
 }

@@ -42,11 +42,13 @@ var (
 		toggleBroken, toggleBroken, toggleFleetBroken, toggleFleetBroken, toggleProdOnly, relabelCluster, toggleClusterSuspended,
 		toggleObserve, toggleOrphan, requireApproval, requireApproval, setStrategy, setDependency, revert, revert,
 		editChecks,
+		setPruneLimit,
 	}
 	firstSettings = []event{
 		requireApproval, setStrategy, setStrategy, changeFleet, changeFleet, toggleProdOnly, toggleObserve, setDependency,
 		createByHand, createByHand, useReleasedAgent, useReleasedAgent,
 		editChecks,
+		setPruneLimit, setPruneLimit,
 	}
 	commands  = []event{approve, approve, retry, rollBack, rollBack, rollBackWithOptions, toggleSuspended}
 	accidents = []event{crashHub, crashAgent, crashAgent, toggleOnline, delayAgent, delayAgent, upgradeAgent}

@@ -160,6 +160,7 @@ func (s placementSpec) toAPI() (spec v1alpha1.PlacementSpec) {
 	spec.Template.Path, spec.EmptyPolicy, spec.Rollout = templatePath, v1alpha1.EmptyPrune, rollouts[s.strategy]
 	spec.Rollout = s.checks.addTo(spec.Rollout)
 	spec.Clusters.All = !s.prodOnly
+	spec.PruneLimit = s.pruneLimit.toAPI()
 	if s.prodOnly {
 		spec.Clusters.Selector = prodClusters
 	}

@@ -120,6 +120,8 @@ func TestKnownFaultsAreCaught(t *testing.T) {
 		"a stage passes while its checks run":                {anyMeasurementPasses, passedUnchecked},
 		"content is a fallback while its checks run":         {anyMeasurementPasses, fallbackUnchecked},
 		"a rollback keeps its content's checks":              {rollbackKeepsChecks, rollbackChecked},
+		"pruneLimit compares the new content with itself":    {runsWhatIsPlanned, prunedUnapproved},
+		"pruneLimit knows no earlier content":                {runningContentLost, heldNeedlessly},
 		"the ledger wakes nobody":                            {ledgerWakesNobody, lostWakeUp},
 		"time zones are ignored":                             {timeZonesIgnored, changedOutsideWindow},
 		"a skip of a window outlives its change":             {skipOutlivesItsChange, changedOutsideWindow},
