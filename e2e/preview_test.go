@@ -20,6 +20,7 @@ type predicted struct {
 	Placements []struct {
 		Name         string
 		Gained, Lost []string
+		Held         []struct{ Reason string }
 	}
 	Changes []struct {
 		Action, State, Kind, Name, Diff string

@@ -268,6 +268,12 @@ type PlacementStatus struct {
 	// +optional
 	Verdicts []Verdict `json:"verdicts,omitempty"`
 
+	// FailedOver are the clusters that have lost their place by being offline, and have yet to
+	// be withdrawn from. Connecting again does not give it back.
+	// +listType=atomic
+	// +optional
+	FailedOver []string `json:"failedOver,omitempty"`
+
 	// Release is the number of its newest Release.
 	// +optional
 	Release int64 `json:"release,omitempty"`

@@ -17,6 +17,7 @@ import (
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.properties.kubernetesVersion`
 // +kubebuilder:printcolumn:name="Steering",type=string,JSONPath=`.status.steering`
+// +kubebuilder:printcolumn:name="Drain",type=string,JSONPath=`.status.drain`
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.properties.nodes`,priority=1
 // +kubebuilder:printcolumn:name="Agent",type=string,JSONPath=`.status.properties.agentVersion`,priority=1
 // +kubebuilder:printcolumn:name="Replica",type=string,JSONPath=`.status.replica`,priority=1
@@ -74,6 +75,11 @@ type SpokeClusterStatus struct {
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	Steering string `json:"steering,omitempty"`
+
+	// Drain is set while spec.drain is. It is "done", or names the scheduled Placements that have yet to leave.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Drain string `json:"drain,omitempty"`
 
 	// Replica is the hub replica that holds the agent's connection, or last did.
 	// It writes this cluster's statuses. If there is none, the leader does.

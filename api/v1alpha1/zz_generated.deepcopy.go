@@ -1742,6 +1742,11 @@ func (in *PlacementStatus) DeepCopyInto(out *PlacementStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.FailedOver != nil {
+		in, out := &in.FailedOver, &out.FailedOver
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Steering != nil {
 		in, out := &in.Steering, &out.Steering
 		*out = make([]Action, len(*in))

@@ -68,7 +68,7 @@ spec:
       for: 4h
       labels: {severity: info}
       annotations:
-        summary: A stage or a mass withdrawal waits for approval.
+        summary: A stage, a mass withdrawal or a failover waits for approval.
         description: "pennant status shows what pennant approve would allow."
     - alert: PennantBundleRefused
       # A missing layer is left out, as the hub rebuilds it.

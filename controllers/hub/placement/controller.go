@@ -37,6 +37,12 @@ type Options struct {
 	Signer     *bundle.Signer
 	Verifier   *bundle.Verifier
 	ContentKey []byte
+	// OfflineAfter is how long the gateway lets a cluster be silent before it is marked offline.
+	OfflineAfter time.Duration
+	// ReachableFor returns how long the API server has answered without a break. If nil, it always has.
+	ReachableFor func() time.Duration
+	// Clock is the real one if nil.
+	Clock clock.PassiveClock
 }
 
 type reconciler struct {
@@ -46,7 +52,7 @@ type reconciler struct {
 	apiReader client.Reader
 	status    status.Writer
 	clock     clock.PassiveClock
-	// started returns the time of this leader's first pass. Rollout timeouts do not count the time before it.
+	// started returns when this replica began to lead. Rollout timeouts do not count the time before it.
 	started func() time.Time
 	ledger  pass.Ledger
 	data    *dataWatches

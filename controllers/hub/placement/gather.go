@@ -2,6 +2,7 @@ package placement
 
 import (
 	"context"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,10 +14,18 @@ import (
 	"pennant.dev/pennant/internal/kube/condition"
 )
 
+// statusWriteMargin is how long a hub that has just started may take to write that a cluster is offline.
+const statusWriteMargin = 30 * time.Second
+
 // gather reads a pass's inputs. Only the Placement is a copy: the other objects belong to the informer cache,
 // and must not be changed.
 func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *passCache) (*pass.Inputs, error) {
-	in := &pass.Inputs{Key: key, Placement: &v1alpha1.Placement{}, Started: r.started()}
+	in := &pass.Inputs{Key: key, Placement: &v1alpha1.Placement{}, Started: r.started(), Now: r.clock.Now()}
+	// A cluster that stays silent is marked offline after its old replica's lease and its own grace period.
+	in.StartupGrace = 2*r.OfflineAfter + statusWriteMargin
+	if r.ReachableFor != nil {
+		in.Recovered = in.Now.Add(-r.ReachableFor())
+	}
 	in.Sources = pass.Sources{Latest: r.Snapshots.LatestIn(key.Namespace), Problem: func(ref v1alpha1.SourceReference) *condition.State {
 		_, problem := r.Snapshots.Current(snapshots.KeyOf(key.Namespace, ref))
 		return problem

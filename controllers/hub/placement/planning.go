@@ -26,6 +26,8 @@ type cachedPlan struct {
 	specs    string
 	snapshot *sources.Snapshot
 	clusters map[string]clusterVersion
+	// facts is the version of what scheduling reads beside the clusters.
+	facts string
 	// dataVersion is that of the Secrets and ConfigMaps in valuesFrom and substitute.from.
 	dataVersion uint64
 	// othersData has the versions of other Placements' Secrets and ConfigMaps, as read since this plan was made.
@@ -56,13 +58,13 @@ func (r *reconciler) plan(ctx context.Context, in *pass.Inputs, last *cachedPlan
 	dataVersion, unwatched := r.data.follow(in.Key, plan.DataKeys(&in.Placement.Spec))
 	next := cachedPlan{
 		specs: fmt.Sprint(in.Placement.UID, in.Placement.Generation, in.SetsVersion()), snapshot: in.Snapshot, dataVersion: dataVersion,
-		clusters: make(map[string]clusterVersion, len(in.Clusters)),
+		clusters: make(map[string]clusterVersion, len(in.Clusters)), facts: input.Facts.Version(),
 	}
 	for name, cluster := range in.Clusters {
 		next.clusters[name] = clusterVersion{cluster.ResourceVersion, input.Incumbents.Has(name)}
 	}
 	sameInputs := last.specs == next.specs && last.snapshot == next.snapshot && last.dataVersion == next.dataVersion && maps.Equal(last.clusters, next.clusters)
-	if sameInputs && (last.expires.IsZero() || r.clock.Now().Before(last.expires)) {
+	if sameInputs && last.facts == next.facts && (last.expires.IsZero() || r.clock.Now().Before(last.expires)) {
 		in.SetPlan(last.plan, last.err)
 		return nil
 	}

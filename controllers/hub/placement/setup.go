@@ -36,17 +36,21 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	if options.Clock == nil {
+		options.Clock = clock.RealClock{}
+	}
 	r := &reconciler{
 		data:      newDataWatches(watcher),
 		Options:   options,
 		client:    mgr.GetClient(),
 		apiReader: mgr.GetAPIReader(),
-		clock:     clock.RealClock{},
-		started:   sync.OnceValue(time.Now),
+		clock:     options.Clock,
+		started:   sync.OnceValue(options.Clock.Now),
 		status:    status.Writer{Client: mgr.GetClient(), Events: mgr.GetEventRecorder("pennant-placement")},
 	}
 	w := requestMapper{mgr.GetCache()}
 	inProcess := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		r.started()
 		r.enqueue = func(request ctrl.Request) { r.pacer.Add(queue, request) }
 		r.data.ctx, r.data.enqueue = ctx, r.enqueue
 		enqueueMatching := func(matches func(*v1alpha1.Placement) bool) {

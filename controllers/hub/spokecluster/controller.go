@@ -1,4 +1,4 @@
-// Package spokecluster gives each SpokeCluster its namespace on the hub, and keeps its status.steering.
+// Package spokecluster gives each SpokeCluster its namespace on the hub, and keeps its status.steering and status.drain.
 //
 // It never changes or deletes a namespace: others keep things there, and a
 // detached cluster may come back.
@@ -6,6 +6,7 @@ package spokecluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -27,9 +28,9 @@ type reconciler struct {
 	writer client.Writer
 }
 
-// Setup adds the controllers to a manager whose cache has not started.
+// Setup adds the controllers to a manager whose cache has package index's indexes, and has not started.
 func Setup(mgr ctrl.Manager) error {
-	if err := setupSteering(mgr); err != nil {
+	if err := errors.Join(setupSteering(mgr), setupDrain(mgr)); err != nil {
 		return err
 	}
 	return ctrl.NewControllerManagedBy(mgr).

@@ -17,6 +17,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/controllers/hub/spokecluster"
+	"pennant.dev/pennant/internal/hub/index"
 	"pennant.dev/pennant/internal/testing/testcluster"
 	"pennant.dev/pennant/manifests"
 )
@@ -40,6 +41,7 @@ func start(t *testing.T) client.Client {
 	must(t, err)
 	mgr, err := ctrl.NewManager(hub, ctrl.Options{Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)}})
 	must(t, err)
+	must(t, index.Register(t.Context(), mgr.GetFieldIndexer()))
 	must(t, spokecluster.Setup(mgr))
 	done := make(chan error, 1)
 	go func() { done <- mgr.Start(t.Context()) }()
@@ -53,6 +55,7 @@ func TestOnAHub(t *testing.T) {
 	admin := start(t)
 	t.Run("a cluster's namespace is made again, and outlives it", func(t *testing.T) { namespaceIsMadeAgainAndOutlivesItsCluster(t, admin) })
 	t.Run("status and events say who steers a cluster", func(t *testing.T) { statusSaysWhoSteersACluster(t, admin) })
+	t.Run("status says what a drain waits for", func(t *testing.T) { statusSaysWhatADrainWaitsFor(t, admin) })
 }
 
 func namespaceIsMadeAgainAndOutlivesItsCluster(t *testing.T, admin client.Client) {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/kube/condition"
 	"pennant.dev/pennant/internal/ops/diff"
 	"pennant.dev/pennant/internal/ops/preview"
 )
@@ -65,6 +66,11 @@ func showReleaseDiff(cmd *cobra.Command, flags *hubFlags, placement string, numb
 func showPendingDiff(cmd *cobra.Command, flags *hubFlags, placement *v1alpha1.Placement) error {
 	if placement.Status.PendingApproval == nil {
 		return nil
+	}
+	if placement.Status.PendingApproval.Gate == v1alpha1.GateFailover { // It changes no content.
+		state, _ := condition.Read(placement.Status.Conditions, placement.Generation)
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), state.Message)
+		return err
 	}
 	return showDiff(cmd, flags, "text", func(archive *preview.Archive, _ client.Reader, _ string) (*diff.Report, error) {
 		return diff.Gated(cmd.Context(), archive, placement)

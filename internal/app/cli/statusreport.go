@@ -26,6 +26,8 @@ type statusReport struct {
 	} `json:"clusters"`
 	// Steering has the suspensions and holds that are in force.
 	Steering []overview.Steering `json:"steering,omitempty"`
+	// Drains has the clusters that are drained.
+	Drains []overview.Drain `json:"drains,omitempty"`
 	// Withdrawals are the Bundles of deleted Placements that a connected cluster has yet to carry out.
 	Withdrawals []objectLine `json:"withdrawals,omitempty"`
 	// Deliveries are there when a Placement or a cluster is named.
@@ -120,6 +122,9 @@ func (r *statusReader) readClusters(ctx context.Context) error {
 		}
 		if r.wantsCluster(cluster.Name) {
 			r.clusters = append(r.clusters, cluster)
+			if drain := overview.DrainOf(&cluster); drain != nil {
+				r.report.Drains = append(r.report.Drains, *drain)
+			}
 		}
 	}
 	if r.cluster != "" && len(r.clusters) == 0 && !r.tenant {

@@ -37,6 +37,7 @@ func printStatus(out io.Writer, report *statusReport, wide, withNamespaces bool)
 	w.head(report)
 	w.placements(report.Placements)
 	w.steering(report.Steering)
+	w.drains(report.Drains)
 	if len(report.Placements) == 1 {
 		w.stages(report.Placements[0].Rollout)
 	}
@@ -136,6 +137,16 @@ func (w statusPrinter) steering(all []overview.Steering) {
 			since = s.Since.UTC().Format(time.RFC3339)
 		}
 		w.row(state, cmp.Or(w.name(s.Namespace, s.Placement), "(all)"), cmp.Or(s.Cluster, "(all)"), s.By(), since, s.Reason)
+	}
+	w.countRest(len(all))
+}
+
+func (w statusPrinter) drains(all []overview.Drain) {
+	if len(all) > 0 {
+		w.header("CLUSTER", "DRAIN")
+	}
+	for _, drain := range all[:min(len(all), w.maxRows)] {
+		w.row(drain.Cluster, drain.Progress)
 	}
 	w.countRest(len(all))
 }

@@ -117,7 +117,7 @@ func (f *steerFlags) steerPlacement(cmd *cobra.Command, name string, preview fun
 }
 
 func newApproveCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "approve PLACEMENT", Short: "Show a Placement's held stage or withdrawal, and let it through", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "approve PLACEMENT", Short: "Show a Placement's held stage, withdrawal or failover, and let it through", Args: cobra.ExactArgs(1)}
 	flags := addSteerFlags(cmd)
 	planDigest := cmd.Flags().String("plan", "", "approve only if the held plan has this digest (status.pendingApproval.planDigest)")
 	noDiff := cmd.Flags().Bool("no-diff", false, "do not show what is approved, which needs the repository")

@@ -145,6 +145,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, identity auth
 		fleet.Setup(mgr, fleet.Options{Snapshots: sourceSnapshots, Pins: pins}),
 		placement.Setup(mgr, placement.Options{
 			Snapshots: sourceSnapshots, Pins: pins, Planner: planner, Store: layers, Signer: keys.Signer, Verifier: keys.Verifier, ContentKey: keys.ContentKey,
+			OfflineAfter: options.OfflineAfter, ReachableFor: router.Replicas.ReachableFor,
 		}),
 		placementset.Setup(mgr, placementset.Options{Pins: pins}),
 		commitstatus.Setup(mgr, commitstatus.Options{GitHubApps: apps}),

@@ -36,6 +36,7 @@ func (p *Pass) Decide(read func() *Others) (Decision, error) {
 	d.awaitedDependents = sync.OnceValues(d.findAwaitedDependents)
 	d.checkDependencies()
 	d.Decision.Decision = rollout.Decide(p.view)
+	d.WakeAt = earliest(d.WakeAt, p.nextFailover())
 	if err := d.draftRollout(); err != nil {
 		return Decision{}, err
 	}

@@ -58,6 +58,10 @@ type Inputs struct {
 	OverQuota error
 	// Started is when this hub became the leader. Rollout timeouts do not count the time before it.
 	Now, Started time.Time
+	// Recovered is when the last outage of the API server ended. A leader may outlive one.
+	Recovered time.Time
+	// StartupGrace is how long after Started or Recovered a cluster may be marked offline without ever having connected to this hub.
+	StartupGrace time.Duration
 
 	// The fields below are set by Align and SetPlan.
 
@@ -81,6 +85,8 @@ type Inputs struct {
 	behindGit bool
 	strategy  *rollout.Strategy
 	plan      Plan
+	// scheduling is set by schedulingFacts.
+	scheduling *scheduling
 }
 
 // Sources are those of the Placement's namespace.

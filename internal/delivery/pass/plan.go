@@ -13,6 +13,7 @@ import (
 	"pennant.dev/pennant/internal/delivery/plan"
 	"pennant.dev/pennant/internal/delivery/publish"
 	"pennant.dev/pennant/internal/delivery/rollout"
+	"pennant.dev/pennant/internal/delivery/selection"
 	"pennant.dev/pennant/internal/kube/condition"
 	"pennant.dev/pennant/internal/protocol/bundle"
 	"pennant.dev/pennant/renderer"
@@ -22,6 +23,8 @@ import (
 type Plan struct {
 	Clusters map[string]*Rendered
 	Warnings []string
+	// Choice is nil for a Placement without spec.scheduling.
+	Choice *selection.Choice
 	// Data has the versions of the Secrets and ConfigMaps that it was made from.
 	Data map[plan.DataKey]plan.DataVersion
 }
@@ -38,16 +41,16 @@ type Rendered struct {
 // Plannable reports whether the inputs have a template, and nothing stands in its way.
 func (in *Inputs) Plannable() bool { return in.Snapshot != nil && in.Obstacle == nil }
 
-// PlanInput returns the planner's input, without what only a running hub has.
+// PlanInput returns the planner's input, without what only a running hub has. Now must be set.
 func (in *Inputs) PlanInput() plan.Input {
 	// A cluster whose Bundle cannot be read counts too, as the Placement may be running there.
 	running := sets.New[string]()
 	for name, b := range in.Bundles {
-		if action := b.Statement.Action; action != bundle.Withdraw && action != bundle.Orphan {
+		if b.mayRun() {
 			running.Insert(name)
 		}
 	}
-	return plan.Input{Placement: in.Placement, Clusters: slices.Collect(maps.Values(in.Clusters)), Sets: in.Sets, Incumbents: running, Source: in.Snapshot}
+	return plan.Input{Placement: in.Placement, Clusters: slices.Collect(maps.Values(in.Clusters)), Sets: in.Sets, Incumbents: running, Source: in.Snapshot, Facts: in.schedulingFacts()}
 }
 
 // SetPlan gives the inputs their plan, or blocks them with the planner's error.
@@ -65,7 +68,7 @@ func (in *Inputs) SetPlan(planned Plan, err error) {
 // NewPlan gives each cluster's content its ID, under the hub's key. It takes from
 // earlier, which may be zero, what the planner has reused.
 func NewPlan(result plan.Plan, earlier Plan, key []byte) Plan {
-	planned := Plan{Clusters: make(map[string]*Rendered, len(result.Targets)), Warnings: result.Warnings, Data: result.Data}
+	planned := Plan{Clusters: make(map[string]*Rendered, len(result.Targets)), Warnings: result.Warnings, Data: result.Data, Choice: result.Choice}
 	for _, target := range result.Targets {
 		if name := target.Cluster.Name; target.Reused {
 			planned.Clusters[name] = earlier.Clusters[name]

@@ -45,6 +45,7 @@ func (p *Pass) Status(d Decision, written map[string]*bundle.Statement, writeErr
 	state.Write(&s.Observed, p.Placement.Generation)
 	s.Clusters, s.Problems, s.Rollout = summary.Counts, summary.Problems, summary.Rollout
 	s.Verdicts, s.Steering = summary.Verdicts, p.steering(d)
+	s.FailedOver = p.failedOver(written)
 	condition.SetIf(&s.Observed, v1alpha1.ConditionDrifted, summary.Drift != "", v1alpha1.ReasonDrifted, summary.Drift)
 	if !p.view.Frozen { // A gate can be approved while the hub starts, or the Placement is suspended.
 		s.PendingApproval = d.Approval

@@ -48,6 +48,7 @@ func New(in *Inputs) *Pass {
 		}
 	}
 	view.Now = in.Now
+	view.Schedule = in.describeSchedule()
 	for approval := range in.ownApprovals {
 		if approval.Spec.Skip {
 			view.Skipped = append(view.Skipped, gateOf(approval))

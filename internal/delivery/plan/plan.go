@@ -39,7 +39,9 @@ type Input struct {
 	// Incumbents are the clusters that run the Placement now. If nil, that is not
 	// known, and what hangs on it is undetermined.
 	Incumbents sets.Set[string]
-	Source     fs.FS
+	// Facts are read only for a Placement with spec.scheduling.
+	Facts  selection.Facts
+	Source fs.FS
 	// Secrets reads a Secret of the Placement's namespace. It is nil without a hub.
 	Secrets func(ctx context.Context, name string) (map[string][]byte, error)
 	// Data reads the Secrets and ConfigMaps of valuesFrom and substitute.from. If nil, they are undetermined.
@@ -59,6 +61,8 @@ type Input struct {
 // Plan has one Target for each selected cluster, sorted by name.
 type Plan struct {
 	Targets []Target
+	// Choice is set for a Placement with spec.scheduling, if its incumbents are known.
+	Choice *selection.Choice
 	// Warnings are about the template, without repeats, and at most ten.
 	Warnings []string
 	// Data has the version of each Secret and ConfigMap that it was made from. If one could not be read, it is left

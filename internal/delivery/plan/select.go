@@ -49,7 +49,7 @@ func selectTargets(input Input) (Plan, *spec, error) {
 		}
 	}
 	slices.SortFunc(targets, func(a, b Target) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
-	return Plan{Targets: input.schedule(targets)}, spec, nil
+	return input.schedule(targets), spec, nil
 }
 
 // selects gives an error only for a cluster that runs the Placement, or may do. Running out of time is no answer.
@@ -64,10 +64,10 @@ func (input Input) selects(selector selection.Selector, cluster *v1alpha1.SpokeC
 	return admitted, nil
 }
 
-func (input Input) schedule(candidates []Target) []Target {
+func (input Input) schedule(candidates []Target) Plan {
 	scheduling := input.Placement.Spec.Scheduling
 	if scheduling == nil {
-		return candidates
+		return Plan{Targets: candidates}
 	}
 	clusters := make([]*v1alpha1.SpokeCluster, len(candidates))
 	for i := range candidates {
@@ -76,14 +76,12 @@ func (input Input) schedule(candidates []Target) []Target {
 		}
 	}
 	if input.Incumbents == nil {
-		return candidates
+		return Plan{Targets: candidates}
 	}
-	// A detached cluster still runs its copy, so it keeps its place until it leaves.
-	detached, attached := input.Incumbents.Clone(), *scheduling
+	detached := input.Incumbents.Clone()
 	for _, cluster := range input.Clusters {
 		detached.Delete(cluster.Name)
 	}
-	attached.Count = max(attached.Count-int32(detached.Len()), min(attached.Count, int32(input.Incumbents.Len()-detached.Len())))
-	chosen := selection.Schedule(attached, input.Placement.Namespace+"/"+input.Placement.Name, clusters, input.Incumbents)
-	return slices.DeleteFunc(candidates, func(t Target) bool { return !chosen.Has(t.Cluster.Name) })
+	choice := selection.Schedule(*scheduling, input.Placement.Namespace+"/"+input.Placement.Name, clusters, input.Incumbents, detached, input.Facts)
+	return Plan{Targets: slices.DeleteFunc(candidates, func(t Target) bool { return !choice.Chosen.Has(t.Cluster.Name) }), Choice: &choice}
 }

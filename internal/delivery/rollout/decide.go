@@ -29,7 +29,9 @@ type Decision struct {
 	Held []string
 	// Suspended would get a withdrawal, were the cluster or the Placement not frozen or held.
 	Suspended []string
-	// Approval is the gate that waits: the removal's if there are Held clusters, or else a stage's.
+	// Staying would get a withdrawal, were the clusters that scheduling has chosen Ready. It is sorted.
+	Staying []string
+	// Approval is the gate that waits: the removal's if there are Held clusters, or else a failover's or a stage's.
 	Approval *v1alpha1.PendingApproval
 
 	// Rollout is to be recorded, and given to the next decision as Previous.
@@ -40,6 +42,8 @@ type Decision struct {
 	WakeAt time.Time
 	// waiting and failed say, by cluster, why it has to wait or counts as failed.
 	waiting, failed map[string]Problem
+	// whyStaying is the same for all of Staying. Its message lacks a subject.
+	whyStaying Problem
 	// shortOfTarget has the clusters whose Bundle has yet to get the content of their rollback's target.
 	shortOfTarget map[string]shortfall
 }
@@ -75,13 +79,14 @@ func Decide(p Placement) Decision {
 		d.rollOut(p, selected)
 	}
 	d.rollBack(p, selected)
+	leaving = d.move(p, selected, leaving)
 	d.Resign = without(d.Resign, d.RollBack)
 	d.DeleteBundle = without(d.DeleteBundle, d.Deliver)
 
 	into := &d.Remove
 	shrinksToNone := !p.Deleting && len(selected) == 0
 	// Those that leave later count too, or suspending one would let the others through.
-	if len(leaving) > 0 && !p.Orphan && (len(leaving)+len(d.Suspended) > p.RemovalLimit || shrinksToNone) {
+	if len(leaving) > 0 && !p.Orphan && (len(leaving)+len(d.Suspended)+len(d.Staying) > p.RemovalLimit || shrinksToNone) {
 		gate := v1alpha1.PendingApproval{Gate: v1alpha1.GateRemoval, PlanDigest: removalDigest(p, leaving)}
 		if !slices.Contains(p.Approved, gate) {
 			into, d.Approval = &d.Held, &gate

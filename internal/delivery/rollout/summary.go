@@ -75,6 +75,8 @@ func Summarize(p Placement, d Decision) Summary {
 			}
 		} else if c.Issued.removes() && c.Attached && c.Connected {
 			verdicts = append(verdicts, judgeRemoval(c))
+		} else if d.stays(c.Name) {
+			verdicts = append(verdicts, judgeStaying(p, d, c))
 		}
 	}
 	slices.SortStableFunc(verdicts, func(a, b verdict) int { return cmp.Compare(a.standing, b.standing) })
@@ -90,6 +92,7 @@ func Summarize(p Placement, d Decision) Summary {
 			s.Rollout.Phase = v1alpha1.RolloutRollingBack
 		}
 	}
+	s.State.Message += describeStuck(p)
 	if len(degraded) > 0 {
 		s.State.Message += "; degraded: " + text.Sample(degraded, namesInMessage)
 	}
@@ -178,6 +181,8 @@ func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []
 		return condition.Stalled.Because(ReasonHeld, "It is held after a rollback, and delivers nothing new until pennant retry (%s)", tally)
 	case worst.standing == unrendered:
 		return condition.Stalled.Because(worst.Reason, "%s: %s (%s)", worst.cluster, worst.Message, tally)
+	case d.Approval != nil && d.Approval.Gate == v1alpha1.GateFailover:
+		return p.Schedule.Failover.state(tally)
 	case d.Approval != nil:
 		return condition.Stalled.Because(ReasonAwaitingApproval, "Stage %s needs approval: run pennant approve (%s)", d.Approval.Gate, tally)
 	case worst.standing == queued && pause(rollout) != "":
@@ -186,6 +191,8 @@ func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []
 		return condition.Unknown.Because(worst.Reason, "%s: %s (%s)", worst.cluster, worst.Message, tally)
 	case worst.standing <= queued: // the agent keeps trying, even if it has failed so far
 		return condition.Reconciling.Because(worst.Reason, "%s: %s (%s)", worst.cluster, worst.Message, tally)
+	case worst.standing == moving:
+		return movingState(worst, tally)
 	case counts.Selected == 0:
 		return condition.Stalled.Because(ReasonNoClusters, "No SpokeCluster matches spec.clusters")
 	case counts.Ready == 0 && worst.standing == held:

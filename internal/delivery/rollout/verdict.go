@@ -18,6 +18,7 @@ const (
 	progressing
 	unreadable
 	queued
+	moving
 	held
 	suspended
 	unknown
@@ -45,6 +46,8 @@ func judge(p Placement, d Decision, c Cluster) verdict {
 	switch {
 	case !c.Joined:
 		return is(unknown, ReasonNotJoined, "No agent has joined: run pennant join "+c.Name)
+	case p.Schedule.awaitsFailover(c.Name):
+		return is(unknown, ReasonAwaitingFailover, "It is offline, and another cluster takes its place once that is approved")
 	case !c.Connected:
 		return is(unknown, v1alpha1.ReasonOffline, "The agent is not connected; the cluster keeps what it runs")
 	case c.Ready():

@@ -25,6 +25,8 @@ type Placement struct {
 	RemovalLimit int
 	// Strategy is nil to deliver everywhere at once.
 	Strategy *Strategy
+	// Schedule is nil for a Placement without spec.scheduling.
+	Schedule *Schedule
 	// Approved and Skipped are its Approvals without and with spec.skip.
 	Approved, Skipped []v1alpha1.PendingApproval
 	// Releases is asked only about a rollback that names one.

@@ -52,10 +52,10 @@ var stalledByChoice = []string{
 }
 
 // outOfSight are the reasons of the clusters that a Placement is Ready without.
-var outOfSight = []string{v1alpha1.ReasonOffline, v1alpha1.ReasonSuspended, rollout.ReasonNotJoined}
+var outOfSight = []string{v1alpha1.ReasonOffline, v1alpha1.ReasonSuspended, rollout.ReasonNotJoined, rollout.ReasonAwaitingFailover}
 
 // harmless are the reasons of the clusters that are healthy but for drift, or that the Placement no longer selects.
-var harmless = []string{v1alpha1.ReasonDrifted, rollout.ReasonDetached, rollout.ReasonWithdrawing}
+var harmless = []string{v1alpha1.ReasonDrifted, rollout.ReasonDetached, rollout.ReasonWithdrawing, rollout.ReasonMoving}
 
 // failure is one sign that a Placement has failed. Its cluster is empty if it is about the whole Placement.
 type failure struct {

@@ -51,7 +51,7 @@ func (d *decider) followOffline(placements []placement) {
 
 // offline returns the clusters that may be offline. The verdict on one that awaits a rollback does not say.
 func (p placement) offline() []string {
-	return p.clustersWith(v1alpha1.ReasonOffline, rollout.ReasonRollingBack, rollout.ReasonRollbackIncomplete).UnsortedList()
+	return p.clustersWith(v1alpha1.ReasonOffline, rollout.ReasonAwaitingFailover, rollout.ReasonRollingBack, rollout.ReasonRollbackIncomplete).UnsortedList()
 }
 
 // aboutOffline returns a message about the first Placement on any of the clusters, that names the others.

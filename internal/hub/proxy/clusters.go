@@ -124,7 +124,7 @@ func viewOf(clusterSets selection.Sets, namespace string, cluster *v1alpha1.Spok
 	return tunnel.Cluster{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiVersion, Kind: "Cluster"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: cluster.Name, Labels: cluster.Labels, CreationTimestamp: cluster.CreationTimestamp},
-		Spec:       v1alpha1.SpokeClusterSpec{Values: cluster.Spec.Values, Suspend: cluster.Suspended()},
+		Spec:       v1alpha1.SpokeClusterSpec{Values: cluster.Spec.Values, Drain: cluster.Spec.Drain, Suspend: cluster.Suspended()},
 		Status:     tunnel.ClusterStatus{Properties: cluster.Status.Properties, ClusterSets: clusterSets.GrantsOf(namespace).SetsOn(cluster)},
 	}
 }

@@ -50,6 +50,7 @@ func (c *comparison) predict(ctx context.Context, name string) *Placement {
 		c.addFindings(slices.DeleteFunc(p.new.Findings(), func(f preview.Finding) bool { return p.sameInputs && f.Severity == preview.Warning }))
 	}
 	p.findHolds()
+	p.noteMoves()
 	p.noteUnknownClusters()
 	for _, cluster := range sets.List(sets.KeySet(p.before).Union(sets.KeySet(p.after))) {
 		c.transitions[cluster] = append(c.transitions[cluster], p.transitionOn(cluster))

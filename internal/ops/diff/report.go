@@ -113,7 +113,7 @@ type State string
 // The states.
 const (
 	Applied State = "applied"
-	// Held waits for an Approval or, in a comparison of Releases, for anything that a Remark names.
+	// Held waits for an Approval or a replacement or, in a comparison of Releases, for anything that a Remark names.
 	Held State = "held"
 	// Observed is only reported, as the Placement's mode is Observe.
 	Observed State = "observed"

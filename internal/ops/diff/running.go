@@ -45,6 +45,9 @@ func Gated(ctx context.Context, archive *preview.Archive, placement *v1alpha1.Pl
 	if pending == nil {
 		return nil, errors.New("nothing is waiting for approval")
 	}
+	if pending.Gate == v1alpha1.GateFailover {
+		return nil, errors.New("a failover has no diff: the hub chooses the replacements once it is approved")
+	}
 	read, err := archive.Record(ctx, placement)
 	if err != nil {
 		return nil, err

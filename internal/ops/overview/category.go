@@ -43,15 +43,15 @@ func CategoryOf(reason string) Category {
 	case v1alpha1.ReasonHealthy, v1alpha1.ReasonObserved:
 		return Healthy
 	case v1alpha1.ReasonProgressing, rollout.ReasonWaitingForStage, rollout.ReasonWaitingForDependency, rollout.ReasonWithdrawing,
-		rollout.ReasonRollingBack, commits.ReasonHandingOver, "WaitingForFleet", "WaitingForSource":
+		rollout.ReasonMoving, rollout.ReasonRollingBack, commits.ReasonHandingOver, "WaitingForFleet", "WaitingForSource":
 		return Progressing
 	case v1alpha1.ReasonDrifted, v1alpha1.ReasonContested:
 		return Drifted
-	case v1alpha1.ReasonSuspended, rollout.ReasonHeld, rollout.ReasonHalted, rollout.ReasonRolledBack, rollout.ReasonDetached:
+	case v1alpha1.ReasonSuspended, rollout.ReasonHeld, rollout.ReasonHalted, rollout.ReasonRolledBack, rollout.ReasonDetached, rollout.ReasonNoReplacement:
 		return Paused
 	case v1alpha1.ReasonOffline, v1alpha1.ReasonUnreadable, rollout.ReasonNotJoined, ReasonUnconfirmed:
 		return Unknown
-	case rollout.ReasonAwaitingApproval:
+	case rollout.ReasonAwaitingApproval, rollout.ReasonAwaitingFailover:
 		return Waiting
 	}
 	return Failing

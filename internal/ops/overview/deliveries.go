@@ -129,6 +129,8 @@ func explain(judged verdicts, cluster *v1alpha1.SpokeCluster, selector selection
 		return rollout.Problem{Reason: rollout.ReasonAwaitingApproval, Message: "It keeps running until its withdrawal is approved. " + selector.WhyNot(cluster)}
 	case !selected:
 		return rollout.Problem{Reason: rollout.ReasonWithdrawing, Message: selector.WhyNot(cluster)}
+	case b == nil && placement.Spec.Scheduling != nil && cluster.Spec.Drain:
+		return rollout.Problem{Reason: ReasonNotSelected, Message: "It is drained, so spec.scheduling does not choose it"}
 	case b == nil && placement.Spec.Scheduling != nil:
 		return rollout.Problem{Reason: ReasonNotSelected, Message: fmt.Sprintf("It is eligible, but spec.scheduling has not chosen it (count: %d)", placement.Spec.Scheduling.Count)}
 	case !condition.Connected(cluster):

@@ -41,6 +41,9 @@ func (h *Hub) readGranted(ctx context.Context, namespace string) error {
 		}
 		cluster := v1alpha1.SpokeCluster{ObjectMeta: metav1.ObjectMeta{Name: view.Name, Labels: view.Labels}, Spec: view.Spec}
 		cluster.Status.Properties = view.Status.Properties
+		if view.Status.Connected { // Scheduling chooses no other.
+			cluster.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionConnected, Status: metav1.ConditionTrue}}
+		}
 		h.clusters.Items = append(h.clusters.Items, cluster)
 		for _, set := range view.Status.ClusterSets {
 			if h.members[set] == nil {

@@ -18,6 +18,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/commits"
+	"pennant.dev/pennant/internal/delivery/selection"
 	"pennant.dev/pennant/internal/protocol/bundle"
 )
 
@@ -29,6 +30,8 @@ type Hub struct {
 	placements v1alpha1.PlacementList
 	// incumbents holds, for each Placement, the clusters whose Bundle is not a withdrawal.
 	incumbents map[string]sets.Set[string]
+	// facts holds, for each scheduled Placement, what scheduling reads of its incumbents.
+	facts map[string]selection.Facts
 	// rollbacks holds, for each Placement, the clusters whose Bundle is a rollback.
 	rollbacks map[string][]Rollback
 	reader    client.Reader
@@ -70,6 +73,7 @@ func ReadHub(ctx context.Context, reader client.Reader, namespace string) (*Hub,
 	if err != nil {
 		return nil, err
 	}
+	hub.facts = schedulingFacts(hub.placements.Items, bundles.Items)
 	for _, b := range bundles.Items {
 		statement, _ := bundle.Peek(b.Spec.Envelope)
 		if statement.Action == bundle.Withdraw || statement.Action == bundle.Orphan {
@@ -164,6 +168,7 @@ func mergeCluster(written, live *v1alpha1.SpokeCluster) {
 	written.Labels = keepOthers(written.Labels, live.Labels, "labels", others)
 	written.Annotations = keepOthers(written.Annotations, live.Annotations, "annotations", others)
 	written.Spec.Suspend = written.Spec.Suspend || (live.Spec.Suspend && others("spec", "suspend"))
+	written.Spec.Drain = written.Spec.Drain || (live.Spec.Drain && others("spec", "drain"))
 	if written.Spec.Values == nil && others("spec", "values") {
 		written.Spec.Values = live.Spec.Values
 	}

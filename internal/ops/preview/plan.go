@@ -14,6 +14,7 @@ import (
 	"pennant.dev/pennant/internal/delivery/plan"
 	"pennant.dev/pennant/internal/delivery/publish"
 	"pennant.dev/pennant/internal/delivery/rollout"
+	"pennant.dev/pennant/internal/delivery/selection"
 )
 
 // Result is one Placement's plan.
@@ -27,6 +28,8 @@ type Result struct {
 	Strategy *rollout.Strategy
 	// Incumbents are the clusters that already have a Bundle of this Placement on the hub. It is nil without a hub.
 	Incumbents sets.Set[string]
+	// Choice is nil without spec.scheduling, or without a hub.
+	Choice *selection.Choice
 
 	fleet *Fleet
 	// reads is nil if the template's repository is not checked out.
@@ -115,10 +118,12 @@ func (r *Result) selectClusters(input plan.Input, options PlanOptions) error {
 		unknown = &plan.FieldError{Field: "spec.clusters.clusterSetRef", Err: undetermined(fmt.Sprintf("ClusterSet %s is not in the repository", ref.Name))}
 	}
 	input.Placement = r.fleet.repository.options.Hub.narrowToSet(input.Placement)
+	input.Facts = r.fleet.repository.options.Hub.factsFor(r.Placement)
 	chosen, err := plan.Select(input)
 	if err != nil {
 		return err
 	}
+	r.Choice = chosen.Choice
 	if !r.fleet.Live() && r.Placement.Spec.Scheduling == nil && options.Running.Len() > 0 {
 		// Select again among the clusters that already run the Placement. A where condition on properties does not
 		// evict those, so their selection is certain even if the properties are unknown.

@@ -49,6 +49,8 @@ func (f *facts) behindGate() ([]string, error) {
 	switch pending := p.Status.PendingApproval; {
 	case pending == nil:
 		return nil, nil
+	case pending.Gate == v1alpha1.GateFailover:
+		return namesOf(clustersWith(p, rollout.ReasonAwaitingFailover)), nil
 	case p.Status.Release == 0 && pending.Gate != v1alpha1.GateRemoval:
 		return nil, errOldHub
 	case pending.Gate == v1alpha1.GateRemoval:

@@ -15,7 +15,7 @@ import (
 	"pennant.dev/pennant/internal/delivery/rollout"
 )
 
-// Approve approves the stage or withdrawal that p shows as waiting. With a planDigest, it does so only if that is the plan.
+// Approve approves the stage, withdrawal or failover that p shows as waiting. With a planDigest, it does so only if that is the plan.
 func (s Steerer) Approve(ctx context.Context, p *v1alpha1.Placement, planDigest string) (Result, error) {
 	if err := checkApproval(ctx, s.Hub, p, planDigest); err != nil {
 		return Result{}, err
@@ -28,6 +28,9 @@ func (s Steerer) Approve(ctx context.Context, p *v1alpha1.Placement, planDigest 
 	if pending.Gate == v1alpha1.GateRemoval {
 		change, _, _ := strings.Cut(stateOf(p).Message, " needs approval")
 		message = "approved: " + change
+	}
+	if pending.Gate == v1alpha1.GateFailover {
+		message = "approved: Failing over from " + text.Sample(namesOf(clustersWith(p, rollout.ReasonAwaitingFailover)), namesInMessage)
 	}
 	if err := s.createApproval(ctx, p, approvalName(p, pending.PlanDigest), v1alpha1.ApprovalSpec{Gate: pending.Gate, PlanDigest: pending.PlanDigest}); err != nil {
 		return Result{}, err

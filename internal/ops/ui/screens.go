@@ -88,7 +88,7 @@ func (s *Server) placement(v *visit) page {
 	return withPlacement(v, func(p *live.Placement) page {
 		var pending pages.Diff
 		var ready <-chan struct{}
-		if gate := p.Status.PendingApproval; gate != nil {
+		if gate := p.Status.PendingApproval; gate != nil && gate.Gate != v1alpha1.GateFailover {
 			key := diffKey{user: v.user.Subject, placement: p.UID, plan: gate.PlanDigest}
 			if releases := v.view.Releases(p); len(releases) > 0 {
 				key.release = releases[0].Spec.Number

@@ -8,5 +8,6 @@
 //   - objects.go is the hub's API server. fleet.go, hub.go, planner.go and gateway.go are the hub's process.
 //   - spoke.go is a cluster. agent.go is its agent, and released.go what differs in the first release's.
 //   - truth.go follows what is really wanted, and invariants.go checks the world against that.
+//   - moves.go and moveinvariants.go are a smaller world of their own, in which a scheduled Placement moves.
 //   - coverage.go and faults.go show that the histories can find something, and shrink.go shortens one that has.
 package sim

@@ -1099,6 +1099,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failedOver:
+                description: |-
+                  FailedOver are the clusters that have lost their place by being offline, and have yet to
+                  be withdrawn from. Connecting again does not give it back.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               lastAttemptedRevision:
                 description: LastAttemptedRevision is the source revision that was
                   last planned.

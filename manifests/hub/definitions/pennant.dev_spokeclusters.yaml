@@ -35,6 +35,9 @@ spec:
     - jsonPath: .status.steering
       name: Steering
       type: string
+    - jsonPath: .status.drain
+      name: Drain
+      type: string
     - jsonPath: .status.properties.nodes
       name: Nodes
       priority: 1
@@ -164,6 +167,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              drain:
+                description: Drain is set while spec.drain is. It is "done", or names
+                  the scheduled Placements that have yet to leave.
+                maxLength: 512
+                type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.

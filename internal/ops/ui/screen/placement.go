@@ -151,6 +151,8 @@ func waitsOf(p *live.Placement) (waits []Wait) {
 	}
 	if pending := p.Status.PendingApproval; pending != nil && pending.Gate == v1alpha1.GateRemoval {
 		add("An approval of the withdrawal")
+	} else if pending != nil && pending.Gate == v1alpha1.GateFailover {
+		add("An approval of the failover")
 	} else if pending != nil {
 		add("An approval of stage %s", pending.Gate)
 	}
@@ -163,6 +165,12 @@ func waitsOf(p *live.Placement) (waits []Wait) {
 		case stage.Phase == v1alpha1.StageSoaking && stage.SoakEnds != nil:
 			waits = append(waits, Wait{"Stage " + stage.Name + " to stay healthy until its soak ends", stage.SoakEnds.Time})
 		}
+	}
+	old := alike(p, func(d *live.Delivery) bool {
+		return d.State == rollout.ReasonMoving || d.State == rollout.ReasonNoReplacement
+	})
+	for _, set := range old[:min(len(old), 3)] {
+		add("A replacement for %s: %s", Count(len(set.Clusters), "cluster"), set.Message)
 	}
 	dependencies := alike(p, func(d *live.Delivery) bool { return d.State == rollout.ReasonWaitingForDependency })
 	for _, set := range dependencies[:min(len(dependencies), 3)] {
