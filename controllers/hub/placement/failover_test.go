@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"filippo.io/age"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -201,9 +202,22 @@ func TestADependencyOutlivesAnOldCopy(t *testing.T) {
 	testcluster.Eventually(t, "the operator's withdrawal keeps its object for the old copy", func() error {
 		var b v1alpha1.Bundle
 		s.check(admin.Get(t.Context(), client.ObjectKey{Namespace: s.ns, Name: "operator.site-1"}, &b))
-		if statement := must(bundle.Peek(b.Spec.Envelope)); statement.Action != bundle.Withdraw || !keeps("operator", ownership.DependentName("app"))(statement) {
-			return fmt.Errorf("it is %+v", statement)
+		statement := must(bundle.Peek(b.Spec.Envelope))
+		if statement.Action == bundle.Withdraw && keeps("operator", ownership.DependentName("app"))(statement) {
+			return nil
 		}
-		return nil
+		if statement.Action == bundle.Withdraw { // The hub decides what is kept once the agent has listed its leftovers.
+			condition.Reconciling.Because(v1alpha1.ReasonProgressing, "").Write(&b.Status.Observed, b.Generation)
+			b.Status.Sequence, b.Status.Leftovers = statement.Sequence, ownership.EncodeLeftovers([]bundle.ObjectKey{{Kind: "ConfigMap", Name: "operator"}})
+			s.check(ignoreConflict(admin.Status().Update(t.Context(), &b)))
+		}
+		return fmt.Errorf("it is %+v", statement)
 	})
+}
+
+func ignoreConflict(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
 }
