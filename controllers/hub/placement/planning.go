@@ -29,6 +29,8 @@ type cachedPlan struct {
 	// clusters and incumbents are as the planner had them.
 	clusters   map[string]*v1alpha1.SpokeCluster
 	incumbents sets.Set[string]
+	// facts is the version of what scheduling reads beside the clusters.
+	facts string
 	// dataVersion is that of the Secrets and ConfigMaps in valuesFrom and substitute.from.
 	dataVersion uint64
 	// othersData has the versions of other Placements' Secrets and ConfigMaps, as read since this plan was made.
@@ -70,8 +72,9 @@ func (r *reconciler) plan(ctx context.Context, in *pass.Inputs, last *cachedPlan
 	dataVersion, unwatched := r.data.follow(in.Key, plan.DataKeys(&in.Placement.Spec))
 	next := cachedPlan{
 		specs: fmt.Sprint(in.Placement.UID, in.Placement.Generation, in.SetsVersion(), in.DefaultsVersion(), in.Placement.Labels), snapshot: in.Snapshot, dataVersion: dataVersion,
+		facts: in.SchedulingFacts().Version(),
 	}
-	sameInputs := last.specs == next.specs && last.snapshot == next.snapshot && last.dataVersion == next.dataVersion && last.sameClusters(in)
+	sameInputs := last.specs == next.specs && last.snapshot == next.snapshot && last.dataVersion == next.dataVersion && last.facts == next.facts && last.sameClusters(in)
 	if sameInputs && (last.expires.IsZero() || r.clock.Now().Before(last.expires)) {
 		in.SetPlan(last.plan, last.err)
 		return nil

@@ -38,6 +38,7 @@ func (p *Pass) Decide(read func() *Others) (Decision, error) {
 	d.findWindows()
 	p.view.Pruning = d.pruning()
 	d.Decision.Decision = rollout.Decide(p.view)
+	d.WakeAt = earliest(d.WakeAt, p.nextFailover())
 	if err := d.draftRollout(); err != nil {
 		return Decision{}, err
 	}

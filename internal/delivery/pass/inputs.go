@@ -71,6 +71,10 @@ type Inputs struct {
 	Now, Started time.Time
 	// Memo, if set, is that of the Placement's earlier passes, and has been told what has changed since.
 	Memo *Memo
+	// Recovered is when the last outage of the API server ended. A leader may outlive one.
+	Recovered time.Time
+	// StartupGrace is how long after Started or Recovered a cluster may be marked offline without ever having connected to this hub.
+	StartupGrace time.Duration
 
 	// The fields below are set by Align and SetPlan.
 
@@ -96,6 +100,8 @@ type Inputs struct {
 	plan      Plan
 	// applied are the defaults that Placement has been given.
 	applied *v1alpha1.AppliedDefaults
+	// scheduling is set by SchedulingFacts.
+	scheduling *scheduling
 }
 
 // Sources are those of the Placement's namespace.

@@ -31,12 +31,14 @@ type Decision struct {
 	Held []string
 	// Suspended would get a withdrawal, were the cluster or the Placement not frozen or held.
 	Suspended []string
+	// Staying would get a withdrawal, were the clusters that scheduling has chosen Ready. It is sorted.
+	Staying []string
 	// OutsideWindow would get a withdrawal, were it connected and its DeliveryWindows open.
 	OutsideWindow []string
 	// Window is set if DeliveryWindows hold any change. It and ApprovedRemoval are to be recorded.
 	Window          *v1alpha1.WindowWait
 	ApprovedRemoval *v1alpha1.ApprovedRemoval
-	// Approval is the gate that waits: the removal's if there are Held clusters, or else the Prune gate, or a stage's.
+	// Approval is the gate that waits: the first of the removal's, a failover's, the Prune gate and a stage's.
 	Approval *v1alpha1.PendingApproval
 
 	// Rollout is to be recorded, and given to the next decision as Previous.
@@ -51,6 +53,8 @@ type Decision struct {
 	WakeAt time.Time
 	// waiting and failed say, by cluster, why it has to wait or counts as failed.
 	waiting, failed map[string]Problem
+	// whyStaying is the same for all of Staying. Its message lacks a subject.
+	whyStaying Problem
 	// shortOfTarget has the clusters whose Bundle has yet to get the content of their rollback's target.
 	shortOfTarget map[string]shortfall
 	// windowHolds are the clusters that Window counts, and openings has the time in each of their messages.
@@ -91,6 +95,7 @@ func Decide(p Placement) Decision {
 		d.rollOut(p, selected)
 	}
 	d.rollBack(p, selected)
+	leaving = d.move(p, selected, leaving)
 	d.Resign = without(d.Resign, d.RollBack)
 	d.Recheck = without(d.Recheck, slices.Concat(d.Resign, d.RollBack, d.Release))
 	d.DeleteBundle = without(d.DeleteBundle, d.Deliver)
@@ -98,7 +103,7 @@ func Decide(p Placement) Decision {
 	into, approved := &d.Remove, false
 	shrinksToNone := !p.Deleting && len(selected) == 0
 	// Those that leave later count too, or suspending one would let the others through.
-	if len(leaving) > 0 && !p.Orphan && (len(leaving)+len(d.Suspended) > p.RemovalLimit || shrinksToNone) {
+	if len(leaving) > 0 && !p.Orphan && (len(leaving)+len(d.Suspended)+len(d.Staying) > p.RemovalLimit || shrinksToNone) {
 		gate := v1alpha1.PendingApproval{Gate: v1alpha1.GateRemoval, PlanDigest: removalDigest(p, leaving)}
 		if approved = slices.Contains(p.Approved, gate) || d.removalStillApproved(p, len(leaving)+len(d.Suspended)); !approved {
 			into, d.Approval = &d.Held, &gate

@@ -26,6 +26,8 @@ type Placement struct {
 	Pruning      Pruning
 	// Strategy is nil to deliver everywhere at once.
 	Strategy *Strategy
+	// Schedule is nil for a Placement without spec.scheduling.
+	Schedule *Schedule
 	// Approved and Skipped are its Approvals without and with spec.skip.
 	Approved, Skipped []v1alpha1.PendingApproval
 	// Windows is nil if no DeliveryWindow can bind it. ApprovedRemoval is the last decision's, as far as it was recorded.

@@ -55,6 +55,7 @@ func (c *comparison) predict(ctx context.Context, name string) *Placement {
 	}
 	p.findHolds()
 	p.windows = c.head.Windows(p.placement, time.Now())
+	p.noteMoves()
 	p.noteUnknownClusters()
 	for _, cluster := range sets.List(sets.KeySet(p.before).Union(sets.KeySet(p.after))) {
 		c.transitions[cluster] = append(c.transitions[cluster], p.transitionOn(cluster))

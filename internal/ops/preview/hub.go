@@ -18,6 +18,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/commits"
+	"pennant.dev/pennant/internal/delivery/selection"
 	"pennant.dev/pennant/internal/protocol/bundle"
 )
 
@@ -31,6 +32,8 @@ type Hub struct {
 	defaults   v1alpha1.PlacementDefaultsList
 	// incumbents holds, for each Placement, the clusters whose Bundle is not a withdrawal.
 	incumbents map[string]sets.Set[string]
+	// facts holds, for each scheduled Placement, what scheduling reads of its incumbents.
+	facts map[string]selection.Facts
 	// rollbacks holds, for each Placement, the clusters whose Bundle is a rollback.
 	rollbacks map[string][]Rollback
 	reader    client.Reader
@@ -79,6 +82,7 @@ func ReadHub(ctx context.Context, reader client.Reader, namespace string) (*Hub,
 	if err := reader.List(ctx, &hub.defaults, client.InNamespace(namespace)); err != nil && !meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("reading the hub: %w", err)
 	}
+	hub.facts = schedulingFacts(hub.placements.Items, bundles.Items)
 	for _, b := range bundles.Items {
 		statement, _ := bundle.Peek(b.Spec.Envelope)
 		if statement.Action == bundle.Withdraw || statement.Action == bundle.Orphan {
@@ -183,6 +187,7 @@ func mergeCluster(written, live *v1alpha1.SpokeCluster) {
 	if written.Spec.TimeZone == "" && others("spec", "timeZone") {
 		written.Spec.TimeZone = live.Spec.TimeZone
 	}
+	written.Spec.Drain = written.Spec.Drain || (live.Spec.Drain && others("spec", "drain"))
 	if written.Spec.Values == nil && others("spec", "values") {
 		written.Spec.Values = live.Spec.Values
 	}

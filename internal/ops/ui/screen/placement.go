@@ -156,6 +156,8 @@ func waitsOf(p *live.Placement) (waits []Wait) {
 		add("An approval of the withdrawal")
 	} else if pending != nil && pending.Gate == v1alpha1.GatePrune {
 		add("An approval of what the change deletes")
+	} else if pending != nil && pending.Gate == v1alpha1.GateFailover {
+		add("An approval of the failover")
 	} else if pending != nil {
 		add("An approval of stage %s", pending.Gate)
 	}
@@ -179,6 +181,12 @@ func waitsOf(p *live.Placement) (waits []Wait) {
 	checking := alike(p, func(d *live.Delivery) bool { return d.State == rollout.ReasonChecking })
 	for _, set := range checking[:min(len(checking), 3)] {
 		add("Checks, on %s: %s", Count(len(set.Clusters), "cluster"), set.Message)
+	}
+	old := alike(p, func(d *live.Delivery) bool {
+		return d.State == rollout.ReasonMoving || d.State == rollout.ReasonNoReplacement
+	})
+	for _, set := range old[:min(len(old), 3)] {
+		add("A replacement for %s: %s", Count(len(set.Clusters), "cluster"), set.Message)
 	}
 	dependencies := alike(p, func(d *live.Delivery) bool { return d.State == rollout.ReasonWaitingForDependency })
 	for _, set := range dependencies[:min(len(dependencies), 3)] {
