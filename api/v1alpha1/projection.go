@@ -154,7 +154,7 @@ type Readings struct {
 type ProjectionStatus struct {
 	Observed `json:",inline"`
 
-	// Objects counts the ProjectedStatuses by health.
+	// Objects counts the objects by health, with those that have no ProjectedStatus under mirror: Problems.
 	// +kubebuilder:default={}
 	// +optional
 	Objects ObjectCounts `json:"objects"`

@@ -29,6 +29,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&PlacementSet{}, &PlacementSetList{},
 		&ProjectedStatus{}, &ProjectedStatusList{},
 		&Projection{}, &ProjectionList{},
+		&ProjectionTally{}, &ProjectionTallyList{},
 		&Release{}, &ReleaseList{},
 		&ReplicatedResource{}, &ReplicatedResourceList{},
 		&SpokeCluster{}, &SpokeClusterList{},

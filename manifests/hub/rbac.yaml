@@ -7,7 +7,7 @@ kind: ClusterRole
 metadata: {name: pennant-hub}
 rules:
 - apiGroups: [pennant.dev]
-  resources: [bundles, clustersets, deliverywindows, fleets, notifications, placementdefaults, placements, placementsets, projectedstatuses, projections, releases, replicatedresources, spokeclusters, spokeidentities]
+  resources: [bundles, clustersets, deliverywindows, fleets, notifications, placementdefaults, placements, placementsets, projectedstatuses, projections, projectiontallies, releases, replicatedresources, spokeclusters, spokeidentities]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 - apiGroups: [pennant.dev]
   resources: [bundles/status, clustersets/status, fleets/status, notifications/status, placements/status, placementsets/status, projectedstatuses/status, projections/status, replicatedresources/status, spokeclusters/status]

@@ -6,7 +6,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
 - apiGroups: [pennant.dev]
-  resources: [approvals, bundles, deliverywindows, fleets, notifications, placementdefaults, placements, placementsets, projectedstatuses, projections, releases, replicatedresources]
+  resources: [approvals, bundles, deliverywindows, fleets, notifications, placementdefaults, placements, placementsets, projectedstatuses, projections, projectiontallies, releases, replicatedresources]
   verbs: [get, list, watch]
 - apiGroups: [source.toolkit.fluxcd.io]
   resources: [gitrepositories, ocirepositories]
@@ -23,7 +23,7 @@ metadata:
   labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
 rules:
 - apiGroups: [pennant.dev]
-  resources: [approvals, bundles, projectedstatuses, releases]
+  resources: [approvals, bundles, projectedstatuses, projectiontallies, releases]
   verbs: [get, list, watch]
 - apiGroups: [pennant.dev]
   resources: [deliverywindows, fleets, notifications, placementdefaults, placements, placementsets, projections, replicatedresources]

@@ -4,195 +4,185 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strings"
-
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/base/text"
+	"pennant.dev/pennant/internal/hub/tally"
 	"pennant.dev/pennant/internal/kube/expr"
 )
 
-// The limits of SummaryResult's schema.
-const maxGroups, maxKeyBytes, maxMessageBytes = 100, 253, 2048
+// maxGroups is the limit of SummaryResult's schema.
+const maxGroups = 100
 
-// row is one object, as summaries see it.
+// row is one ProjectedStatus, and the health that it counts with.
 type row struct {
-	status  *v1alpha1.ProjectedStatus
-	health  v1alpha1.Health
-	cluster map[string]any
+	status *v1alpha1.ProjectedStatus
+	health v1alpha1.Health
 }
 
-// rowsOf returns the rows sorted by name, so that sums and messages do not depend on the cache's order.
-func rowsOf(in Input, healthOf func(*v1alpha1.ProjectedStatus) v1alpha1.Health) []row {
-	clusters := map[string]map[string]any{}
+// clusterVariables returns a function that gives what expressions read of a cluster. It works that
+// out on first use, as most clusters may have no ProjectedStatus.
+func clusterVariables(in Input) func(name string) map[string]any {
+	spokes, variables := make(map[string]*v1alpha1.SpokeCluster, len(in.Clusters)+len(in.Others)), map[string]map[string]any{}
 	for _, spoke := range slices.Concat(in.Clusters, in.Others) {
-		// Unreadable values count as none. Placements report that error.
-		known, _ := expr.ClusterOf(spoke)
-		clusters[spoke.Name] = map[string]any{"name": spoke.Name, "labels": spoke.Labels, "values": known.Values, "properties": known.Properties}
+		spokes[spoke.Name] = spoke
 	}
-	rows := make([]row, len(in.Statuses))
-	for i := range in.Statuses {
-		status := &in.Statuses[i]
-		if clusters[status.Spec.Cluster] == nil {
-			clusters[status.Spec.Cluster] = map[string]any{"name": status.Spec.Cluster}
+	return func(name string) map[string]any {
+		if variables[name] == nil && spokes[name] == nil {
+			variables[name] = map[string]any{"name": name}
+		} else if variables[name] == nil {
+			variables[name] = tally.ClusterVariable(spokes[name])
 		}
-		rows[i] = row{status, healthOf(status), clusters[status.Spec.Cluster]}
+		return variables[name]
 	}
-	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.status.Name, b.status.Name) })
-	return rows
 }
 
 // aggregator computes one summary.
 type aggregator struct {
-	op             v1alpha1.SummaryOp
-	value, groupBy *expr.Formula
-	result         v1alpha1.SummaryResult
-	groups         map[string]*v1alpha1.Figure
-	// These hold the current row. They are reused, as a Projection may have very many rows.
-	variables, fields map[string]any
-	object            map[string]string
-}
-
-func (a *aggregator) bind(r row) {
-	clear(a.fields)
-	if fields := r.status.Status.Fields; fields != nil {
-		_ = kjson.Unmarshal(fields.Raw, &a.fields) // the schema makes it an object
-	}
-	object := r.status.Spec.Object
-	a.object["apiVersion"], a.object["kind"], a.object["namespace"], a.object["name"] = object.APIVersion, object.Kind, object.Namespace, object.Name
-	a.variables["cluster"], a.variables["fields"], a.variables["health"], a.variables["object"] = r.cluster, a.fields, string(r.health), a.object
+	tally.Formulas
+	cluster   func(name string) map[string]any
+	variables tally.Variables
+	result    v1alpha1.SummaryResult
+	message   tally.Note
+	groups    map[string]*v1alpha1.Figure
 }
 
 // compute evaluates one summary. If it cannot finish, it gives no value rather than a wrong one.
-func compute(ctx context.Context, spec v1alpha1.Summary, rows []row) v1alpha1.SummaryResult {
-	a, err := newAggregator(spec)
-	for i := 0; i < len(rows) && err == nil; i++ {
-		if err = a.add(rows[i]); ctx.Err() != nil {
-			err = errors.New("the summaries take too long: simplify them, or mirror fewer objects")
+func compute(ctx context.Context, spec v1alpha1.Summary, objects *objects, cluster func(string) map[string]any) v1alpha1.SummaryResult {
+	formulas, err := tally.Compile(spec)
+	a := &aggregator{Formulas: formulas, cluster: cluster, groups: map[string]*v1alpha1.Figure{}}
+	a.result = v1alpha1.SummaryResult{Name: spec.Name, Figure: a.zero()}
+	for i := 0; i < len(objects.rows) && err == nil; i++ {
+		if err = a.addRow(objects.rows[i]); ctx.Err() != nil {
+			err = tally.ErrTooLong
+		}
+	}
+	for i := 0; i < len(objects.parts) && err == nil; i++ {
+		if err = a.addPart(objects.parts[i]); ctx.Err() != nil {
+			err = tally.ErrTooLong
 		}
 	}
 	if err != nil {
-		return v1alpha1.SummaryResult{Name: spec.Name, Partial: true, Message: text.Line("No value: "+err.Error(), maxMessageBytes)}
+		return v1alpha1.SummaryResult{Name: spec.Name, Partial: true, Message: text.Line("No value: "+err.Error(), tally.MaxMessageBytes)}
 	}
 	keys := slices.Sorted(maps.Keys(a.groups))
 	for _, key := range keys[:min(len(keys), maxGroups)] {
 		a.result.Groups = append(a.result.Groups, v1alpha1.SummaryGroup{Key: key, Figure: *a.groups[key]})
 	}
-	a.result.OmittedGroups = int32(len(keys) - len(a.result.Groups))
+	a.result.OmittedGroups, a.result.Message = int32(len(keys)-len(a.result.Groups)), a.message.Text
 	return a.result
 }
 
-func newAggregator(spec v1alpha1.Summary) (a *aggregator, err error) {
-	a = &aggregator{op: spec.Op, groups: map[string]*v1alpha1.Figure{}, variables: map[string]any{}, object: map[string]string{}}
-	a.result = v1alpha1.SummaryResult{Name: spec.Name, Figure: a.zero()}
-	if a.value, err = expr.OverProjected.Compile(cmp.Or(spec.Value, "true")); err == nil && spec.GroupBy != "" {
-		a.groupBy, err = expr.OverProjected.Compile(spec.GroupBy)
-	}
-	return a, err
-}
-
 func (a *aggregator) zero() v1alpha1.Figure {
-	if a.op == v1alpha1.SummaryMin || a.op == v1alpha1.SummaryMax {
+	if a.Op == v1alpha1.SummaryMin || a.Op == v1alpha1.SummaryMax {
 		return v1alpha1.Figure{}
 	}
 	return v1alpha1.Figure{Value: new(0.0)}
 }
 
-func (a *aggregator) add(r row) error {
-	a.bind(r)
-	unknown := r.health == v1alpha1.HealthUnknown
-	var number float64
-	if !unknown {
-		var counts bool
-		var err error
-		if number, counts, err = a.number(); err != nil {
+func (a *aggregator) addRow(r row) error {
+	var fields []byte
+	if r.status.Status.Fields != nil {
+		fields = r.status.Status.Fields.Raw
+	}
+	a.variables.Bind(a.cluster(r.status.Spec.Cluster), r.status.Spec.Object, r.health, fields)
+	group := tally.Group{Unknown: 1}
+	if r.health != v1alpha1.HealthUnknown {
+		number, counts, err := a.Number(&a.variables)
+		if err != nil {
 			a.result.Skipped++
 			return a.noteFailure(r, "value", err)
-		} else if !counts {
+		}
+		if !counts {
 			return nil
 		}
+		group = tally.Group{Value: number, Counted: 1}
+	}
+	var err error
+	group.Key, err = a.Key(&a.variables)
+	return cmp.Or(a.noteFailure(r, "groupBy", err), a.addGroup(group))
+}
+
+// addGroup adds some objects of one group to that group's figure, and to the overall one.
+func (a *aggregator) addGroup(group tally.Group) error {
+	if group.Counted == 0 && group.Unknown == 0 {
+		return nil
 	}
 	figures := []*v1alpha1.Figure{&a.result.Figure}
-	if a.groupBy != nil {
-		key, err := a.key()
-		if err := a.noteFailure(r, "groupBy", err); err != nil {
-			return err
+	if a.Grouped() {
+		if a.groups[group.Key] == nil {
+			a.groups[group.Key] = new(a.zero())
 		}
-		if a.groups[key] == nil {
-			a.groups[key] = new(a.zero())
-		}
-		figures = append(figures, a.groups[key])
+		figures = append(figures, a.groups[group.Key])
 	}
 	for _, figure := range figures {
-		if unknown {
-			figure.Unknown++
-		} else if figure.Value = new(a.combine(figure.Value, number)); math.IsInf(*figure.Value, 0) {
-			return errors.New("the sum is too large")
+		figure.Unknown += group.Unknown
+		switch {
+		case group.Counted == 0:
+		case figure.Value == nil:
+			figure.Value = new(group.Value)
+		default:
+			if *figure.Value = a.Combine(*figure.Value, group.Value); math.IsInf(*figure.Value, 0) {
+				return tally.ErrOverflow
+			}
 		}
 	}
 	return nil
 }
 
-func (a *aggregator) combine(total *float64, number float64) float64 {
-	switch {
-	case total == nil:
-		return number
-	case a.op == v1alpha1.SummaryMin:
-		return min(*total, number)
-	case a.op == v1alpha1.SummaryMax:
-		return max(*total, number)
-	}
-	return *total + number
-}
-
-func (a *aggregator) number() (number float64, counts bool, err error) {
-	value, err := a.value.Eval(a.variables)
-	if value == nil {
-		return 0, false, err
-	}
-	if a.op == v1alpha1.SummaryCount {
-		if holds, isBool := value.(bool); isBool {
-			return 1, holds, nil
-		}
-		return 0, false, errors.New("for Count it must give true or false")
-	}
-	switch value := value.(type) {
-	case int64:
-		return float64(value), true, nil
-	case uint64:
-		return float64(value), true, nil
-	case float64:
-		return value, true, nil
-	}
-	return 0, false, errors.New("it must give a number")
-}
-
-func (a *aggregator) key() (string, error) {
-	switch key, err := a.groupBy.Eval(a.variables); key.(type) {
-	case nil:
-		return "", err
-	case []any, map[string]any:
-		return "", errors.New("it must give a string, a number or a bool")
-	default:
-		return text.Line(strings.ToValidUTF8(fmt.Sprint(key), "?"), maxKeyBytes), nil
-	}
-}
-
 // noteFailure keeps the first failure as the message. It returns an error, to stop the summary,
 // only if the cost limit was exceeded: the other rows would likely do the same, and slowly.
-func (a *aggregator) noteFailure(r row, part string, err error) error {
+func (a *aggregator) noteFailure(r row, expression string, err error) error {
 	if err == nil {
 		return nil
 	}
-	err = fmt.Errorf("%s, for %s on %s: %w", part, r.status.Spec.Object, r.status.Spec.Cluster, err)
+	message := tally.DescribeFailure(expression, r.status.Spec.Object, r.status.Spec.Cluster, err.Error())
 	if errors.Is(err, expr.ErrOverLimit) {
-		return err
+		return errors.New(message)
 	}
-	a.result.Message = cmp.Or(a.result.Message, text.Line(err.Error(), maxMessageBytes))
+	a.message = a.message.First(tally.Note{Object: r.status.Name, Text: message})
+	return nil
+}
+
+func (a *aggregator) addPart(p part) error {
+	at := slices.IndexFunc(p.Summaries, func(partial tally.Partial) bool { return partial.ID == a.ID })
+	if at < 0 || p.Unknown {
+		return a.addUnknownPart(p, at)
+	}
+	partial := p.Summaries[at]
+	if partial.Failure.Text != "" {
+		return errors.New(partial.Failure.Text)
+	}
+	a.result.Skipped += partial.Skipped
+	a.message = a.message.First(partial.Message)
+	for _, group := range partial.Groups {
+		if err := a.addGroup(group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addUnknownPart counts all of a part's objects as Unknown. at is where the part has this summary; it
+// has none if the summary is newer than the cluster's last report.
+func (a *aggregator) addUnknownPart(p part, at int) error {
+	if p.Objects.Total == 0 {
+		return nil
+	}
+	a.result.Partial = true
+	// A key that depends only on the cluster follows its labels, also while it is silent.
+	key, err := a.SilentKey(a.cluster(p.cluster))
+	if err == nil || at < 0 || p.Summaries[at].Failure.Text != "" {
+		return a.addGroup(tally.Group{Key: key, Unknown: p.Objects.Total})
+	}
+	a.message = a.message.First(p.Summaries[at].SilentMessage)
+	for _, group := range p.Summaries[at].Groups {
+		if err := a.addGroup(tally.Group{Key: group.Key, Unknown: group.Silent}); err != nil {
+			return err
+		}
+	}
 	return nil
 }

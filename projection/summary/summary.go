@@ -4,22 +4,16 @@ package summary
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
-	"time"
-
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/base/text"
+	"pennant.dev/pennant/internal/hub/tally"
 	"pennant.dev/pennant/internal/kube/condition"
 )
 
 const namesInMessage = 5
-
-// timeLimit keeps one Projection's expressions from holding up the others.
-const timeLimit = 10 * time.Second
 
 // Input is what a Projection's status is derived from.
 type Input struct {
@@ -28,6 +22,8 @@ type Input struct {
 	// Others are the rest, from which it may have retained results.
 	Others   []*v1alpha1.SpokeCluster
 	Statuses []v1alpha1.ProjectedStatus
+	// Tallies count the objects of a Projection that uses mirror: Problems.
+	Tallies []v1alpha1.ProjectionTally
 	// Obstacle, if set, keeps it from being Ready. A Stalled one stops all mirroring.
 	Obstacle *condition.State
 }
@@ -36,7 +32,6 @@ type Input struct {
 // works, not that the mirrored objects are healthy.
 func Write(ctx context.Context, projection *v1alpha1.Projection, in Input) {
 	status := &projection.Status
-	status.Objects = v1alpha1.ObjectCounts{}
 	connected := map[string]bool{}
 	var offline []string
 	for _, cluster := range in.Clusters {
@@ -44,34 +39,21 @@ func Write(ctx context.Context, projection *v1alpha1.Projection, in Input) {
 			offline = append(offline, cluster.Name)
 		}
 	}
-	healthOf := func(mirrored *v1alpha1.ProjectedStatus) v1alpha1.Health {
-		// An offline cluster's objects count as Unknown at once, before their ProjectedStatuses say so.
-		if connected[mirrored.Spec.Cluster] || !mirrored.Status.RemovedTime.IsZero() {
-			return mirrored.Status.Health
-		}
-		return v1alpha1.HealthUnknown
-	}
 	stalled := in.Obstacle != nil && in.Obstacle.Phase == condition.Stalled
-	partial := len(offline) > 0 || len(status.Problems) > 0 || status.TruncatedClusters > 0
-	var withFieldError []*v1alpha1.ProjectedStatus
-	for i := range in.Statuses {
-		mirrored := &in.Statuses[i]
-		health, failed := healthOf(mirrored), meta.IsStatusConditionTrue(mirrored.Status.Conditions, v1alpha1.ConditionFieldError)
-		status.Objects.Add(health)
-		partial = partial || health == v1alpha1.HealthUnknown || failed
-		// Leave out the objects that are not read any more, as mending the expression would not clear their errors.
-		if failed && connected[mirrored.Spec.Cluster] && mirrored.Status.RemovedTime.IsZero() {
-			withFieldError = append(withFieldError, mirrored)
-		}
-	}
-	fieldError := describeFieldErrors(withFieldError)
+	objects := objectsOf(projection, in, connected, stalled)
+	status.Objects = objects.counts
+	partial := len(offline) > 0 || len(status.Problems) > 0 || status.TruncatedClusters > 0 ||
+		objects.counts.Unknown > 0 || objects.incomplete || len(objects.awaited) > 0
+	fieldError := objects.describeFieldErrors()
 	status.Summary = nil
 	if len(projection.Spec.Summary) > 0 && !stalled {
-		ctx, cancel := context.WithTimeout(ctx, timeLimit)
+		ctx, cancel := context.WithTimeout(ctx, tally.TimeLimit)
 		defer cancel()
-		rows := rowsOf(in, healthOf)
+		// Sorted, so that sums do not depend on the cache's order.
+		slices.SortFunc(objects.rows, func(a, b row) int { return strings.Compare(a.status.Name, b.status.Name) })
+		cluster := clusterVariables(in)
 		for _, spec := range projection.Spec.Summary {
-			result := compute(ctx, spec, rows)
+			result := compute(ctx, spec, objects, cluster)
 			result.Partial = result.Partial || partial
 			status.Summary = append(status.Summary, result)
 		}
@@ -94,6 +76,10 @@ func Write(ctx context.Context, projection *v1alpha1.Projection, in Input) {
 	case len(status.Problems) > 0:
 		first := status.Problems[0]
 		state = condition.Reconciling.Because(first.Reason, "%s: %s (%s)", first.Cluster, first.Message, totals)
+	case objects.full:
+		state = condition.Reconciling.Because("TallyFull", "Some objects are Unknown, as %v (%s)", tally.ErrFull, totals)
+	case len(objects.awaited) > 0:
+		state = condition.Reconciling.Because(v1alpha1.ReasonProgressing, "Waiting for the objects of %s (%s)", text.Sample(objects.awaited, namesInMessage), totals)
 	case fieldError != "":
 		state = condition.Reconciling.Because(v1alpha1.ConditionFieldError, "%s (%s)", fieldError, totals)
 	}
@@ -101,19 +87,4 @@ func Write(ctx context.Context, projection *v1alpha1.Projection, in Input) {
 	condition.SetIf(&status.Observed, v1alpha1.ConditionFieldError, fieldError != "", "EvaluationFailed", fieldError)
 	condition.SetIf(&status.Observed, v1alpha1.ConditionTruncated, status.TruncatedClusters > 0, "TooManyObjects",
 		fmt.Sprintf("More than maxObjects (%d) objects match on %s", projection.Spec.MaxObjects, text.Count(status.TruncatedClusters, "cluster")))
-}
-
-// describeFieldErrors quotes the error of the first ProjectedStatus by name, so that the text does not depend on their order.
-func describeFieldErrors(failed []*v1alpha1.ProjectedStatus) string {
-	if len(failed) == 0 {
-		return ""
-	}
-	first := slices.MinFunc(failed, func(a, b *v1alpha1.ProjectedStatus) int { return strings.Compare(a.Name, b.Name) })
-	object := first.Spec.Object
-	message := fmt.Sprintf("%s: %s %s: %s", first.Spec.Cluster, object.Kind, path.Join(object.Namespace, object.Name),
-		meta.FindStatusCondition(first.Status.Conditions, v1alpha1.ConditionFieldError).Message)
-	if len(failed) > 1 {
-		message += fmt.Sprintf("; and %d more", len(failed)-1)
-	}
-	return message
 }

@@ -26,6 +26,7 @@ import (
 	"pennant.dev/pennant/internal/hub/index"
 	"pennant.dev/pennant/internal/hub/pace"
 	"pennant.dev/pennant/internal/hub/status"
+	"pennant.dev/pennant/internal/hub/tally"
 	"pennant.dev/pennant/internal/hub/upsync"
 	"pennant.dev/pennant/internal/kube/condition"
 	"pennant.dev/pennant/projection/summary"
@@ -66,6 +67,7 @@ func Setup(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.Fleet{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.Bundle{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
 		Watches(&v1alpha1.ProjectedStatus{}, r.pacer.EnqueueAfter(recountDelay, parentOf)).
+		Watches(&v1alpha1.ProjectionTally{}, r.pacer.Enqueue(parentOf)).
 		WithOptions(shared.Options(nil)).
 		Complete(shared.Reconciler(r))
 }
@@ -174,6 +176,9 @@ func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, reach sel
 		}
 	}
 	slices.SortFunc(in.Clusters, func(a, b *v1alpha1.SpokeCluster) int { return cmp.Compare(a.Name, b.Name) })
+	if in.Tallies, err = tally.List(ctx, r.cache, key); err != nil {
+		return in, err
+	}
 	in.Statuses, err = index.StatusesOfProjection(ctx, r.cache, key)
 	return in, err
 }

@@ -132,6 +132,7 @@ var specs = map[string]string{
 	"PlacementSet":       `{folders: "*", template: {metadata: {name: a}, spec: {clusters: {names: [NAME]}, template: {path: app}}}}`,
 	"ProjectedStatus":    `{cluster: NAME, object: {apiVersion: v1, kind: Pod, name: a}}`,
 	"Projection":         `{clusters: {names: [NAME]}, resources: [{apiVersion: v1, kind: Pod}]}`,
+	"ProjectionTally":    `{replica: NAME}`,
 	"Release":            `{placement: NAME, number: 1}`,
 	"ReplicatedResource": `{clusters: {names: [NAME]}, serviceAccountName: a, template: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}}`,
 	"SpokeCluster":       `{}`,

@@ -25,7 +25,7 @@ func CheckProjection(projection *v1alpha1.Projection) error {
 		return err
 	}
 	for i, resource := range projection.Spec.Resources {
-		if err := checkResource(projection.Namespace, resource); err != nil {
+		if err := cmp.Or(checkResource(projection.Namespace, resource), checkOverlap(resource, projection.Spec.Resources[i+1:])); err != nil {
 			return within(fmt.Sprintf("spec.resources[%d]", i), err)
 		}
 	}
@@ -68,6 +68,23 @@ func checkResource(namespace string, resource v1alpha1.ProjectedResource) error 
 		}
 	}
 	return checkReadings(resource.Readings)
+}
+
+// checkOverlap refuses an entry whose selector alone would decide whether an object has mirror: Problems.
+// The hub decides that, and does not know an object's labels.
+func checkOverlap(resource v1alpha1.ProjectedResource, later []v1alpha1.ProjectedResource) error {
+	if resource.Selector == nil {
+		return nil
+	}
+	overlap := func(a, b string) bool { return a == "" || b == "" || a == b }
+	for _, other := range later {
+		if (resource.Mirror == v1alpha1.MirrorProblems) != (other.Mirror == v1alpha1.MirrorProblems) &&
+			schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind).GroupKind() == schema.FromAPIVersionAndKind(other.APIVersion, other.Kind).GroupKind() &&
+			overlap(resource.Namespace, other.Namespace) && overlap(resource.Name, other.Name) {
+			return within("selector", fmt.Errorf("a later entry may match the same %s, and only one of the two has mirror: Problems: tell them apart by namespace or name, or use two Projections", resource.Kind))
+		}
+	}
+	return nil
 }
 
 // checkAPIVersion refuses "/v1". An agent would report its objects as "v1", and

@@ -9,6 +9,25 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 )
 
+func TestASelectorAloneCannotDecideWhatHasMirrorProblems(t *testing.T) {
+	for resources, refused := range map[string]bool{
+		`[{kind: Pod, selector: {}}, {kind: Pod, mirror: Problems}]`:                             true,
+		`[{kind: Pod, selector: {}, mirror: Problems}, {kind: Pod, namespace: a}]`:               true,
+		`[{kind: Pod, selector: {}, namespace: a}, {kind: Pod, namespace: b, mirror: Problems}]`: false,
+		`[{kind: Pod, namespace: a}, {kind: Pod, selector: {}, mirror: Problems}]`:               false,
+		`[{kind: Pod, selector: {}}, {kind: Job, mirror: Problems}]`:                             false,
+		`[{kind: Pod, selector: {}}, {kind: Pod, mirror: Fields}]`:                               false,
+	} {
+		var projection v1alpha1.Projection
+		if err := yaml.Unmarshal([]byte("{spec: {resources: "+resources+"}}"), &projection); err != nil {
+			t.Fatal(err)
+		}
+		if err := CheckProjection(&projection); (err != nil) != refused || refused && !strings.HasPrefix(err.Error(), "spec.resources[0].selector: ") {
+			t.Errorf("%s: got %v", resources, err)
+		}
+	}
+}
+
 func TestAProjectionsFaultIsNamed(t *testing.T) {
 	const upsync = "spec.resources[0].mirror: kinds of"
 	for spec, want := range map[string]string{

@@ -51,7 +51,7 @@ func (w *copyWriter) write(ctx context.Context, key upsync.Key) error {
 	case known.invalid != nil: // the copy stays as it is
 	case known.state.GetContent() != nil && groupKindOf(known.state.GetObject()) == key.Kind:
 		err = w.store.Put(ctx, key, known.state.GetObject(), known.state.GetContent())
-	case known.state != nil, upsyncedAs(known.assigned, key.Kind) == nil, known.kindListed():
+	case known.state != nil, known.onlyCounted, upsyncedAs(known.assigned, key.Kind) == nil, known.kindListed():
 		if err = w.confirmAssignment(ctx, status, known); err == nil {
 			err = w.store.Remove(ctx, key)
 		}

@@ -56,6 +56,7 @@ type Mirror struct {
 	statuses *statusWriter
 	problems *problemWriter
 	copies   *copyWriter
+	tallies  *tallyWriter
 	repairs  prometheus.Counter
 }
 
@@ -84,6 +85,7 @@ func New(ctx context.Context, mgr ctrl.Manager, options Options) (_ *Mirror, err
 		shared: s, problems: m.problems,
 		problemBackoff: workqueue.NewTypedItemExponentialFailureRateLimiter[upsync.Key](250*time.Millisecond, 30*time.Second),
 	}
+	m.tallies = newTallyWriter(s, m.statuses)
 	m.clusters.queue = newQueue("spokecluster-status", 8, oneGroup, m.clusters.write)
 	m.bundles.queue = newQueue("bundle-status", 16, clusterOfBundle, m.bundles.write)
 	m.statuses.queue = newQueue("projectedstatus", 8, func(key statusKey) string { return key.Cluster }, func(ctx context.Context, key statusKey) error {
@@ -96,7 +98,10 @@ func New(ctx context.Context, mgr ctrl.Manager, options Options) (_ *Mirror, err
 	if err := errors.Join(err, options.Metrics.Register(m.repairs), options.Metrics.Register(m.statuses.lag)); err != nil {
 		return nil, err
 	}
-	options.Replicas.OnGone(func() { m.clusters.queueOtherReplicasClusters(ctx) })
+	options.Replicas.OnGone(func() {
+		m.clusters.queueOtherReplicasClusters(ctx)
+		m.tallies.queueAll()
+	})
 	return m, m.watch(ctx, mgr.GetCache())
 }
 
@@ -105,7 +110,7 @@ func (m *Mirror) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, run := range []func(context.Context, logr.Logger){
 		m.clusters.queue.run, m.bundles.queue.run, m.statuses.queue.run, m.statuses.overflow.run,
-		m.problems.queue.run, m.copies.queue.run, m.copies.store.Run,
+		m.problems.queue.run, m.copies.queue.run, m.copies.store.Run, m.tallies.queue.run,
 	} {
 		group.Go(func() error { run(ctx, m.Log); return nil })
 	}

@@ -82,6 +82,8 @@ func (o observation) decide(current *v1alpha1.ProjectedStatus, now time.Time) de
 	switch {
 	case o.projection == nil:
 		return decision{remove: true}
+	case o.onlyCounted: // Until a tally counts the object, its ProjectedStatus does.
+		return decision{remove: o.tallied}
 	case o.state != nil && o.removedAt.IsZero():
 		want := fromReport(o.state)
 		if o.kind.GetProblem() != "" {

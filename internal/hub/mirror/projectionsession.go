@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/hub/tally"
 	"pennant.dev/pennant/internal/hub/upsync"
 	"pennant.dev/pennant/internal/protocol/wire"
 )
@@ -28,6 +29,8 @@ type projectionState struct {
 	requestedKinds []kindKey
 	kinds          map[kindKey]*wire.KindState
 	truncated      bool
+	// counting is nil unless the Projection needs a tally.
+	counting *counting
 
 	// complete is set once every kind has been reported and every copy attempted.
 	complete     bool
@@ -54,7 +57,7 @@ func newProjectionState(assigned *wire.Projection) *projectionState {
 
 // assign starts with empty state for each new version of a Projection. It returns the Projections
 // whose state it dropped.
-func (s *ProjectionSession) assign(set *wire.ProjectionSet) (dropped []client.ObjectKey) {
+func (s *ProjectionSession) assign(set *wire.ProjectionSet, countingFor func(*wire.Projection) *counting) (dropped []client.ObjectKey) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	projections := map[client.ObjectKey]*projectionState{}
@@ -62,6 +65,7 @@ func (s *ProjectionSession) assign(set *wire.ProjectionSet) (dropped []client.Ob
 		key := client.ObjectKey{Namespace: assigned.GetNamespace(), Name: assigned.GetName()}
 		if projections[key] = s.current(key, assigned.GetVersion()); projections[key] == nil {
 			projections[key] = newProjectionState(assigned)
+			projections[key].counting = countingFor(assigned)
 		}
 	}
 	for key, old := range s.projections {
@@ -82,9 +86,11 @@ func (s *ProjectionSession) current(projection client.ObjectKey, version string)
 
 // changes lists what a report changed.
 type changes struct {
-	objects           []statusKey
-	copies            []upsync.Key
-	kinds, truncation bool
+	objects []statusKey
+	// counted are new objects that need no ProjectedStatus. They need a write only if they have one.
+	counted                  []statusKey
+	copies                   []upsync.Key
+	kinds, truncation, tally bool
 }
 
 // record stores a report. It ignores one for a Projection or a version that is not assigned to this
@@ -97,11 +103,16 @@ func (s *ProjectionSession) record(cluster string, report *wire.ProjectionReport
 	if p == nil {
 		return changes{}, nil
 	}
-	changed := changes{truncation: p.truncated != report.GetTruncated()}
+	changed := changes{truncation: p.truncated != report.GetTruncated(), tally: p.counting != nil}
 	p.truncated = report.GetTruncated()
-	note := func(ref *wire.ObjectRef) (name string) {
+	note := func(ref *wire.ObjectRef, needsStatus bool) (name string) {
 		key := statusKeyFor(projection, cluster, reference(ref))
-		changed.objects = append(changed.objects, key)
+		switch before := p.objects[key.Name]; {
+		case needsStatus || before != nil && before != onlyCounted:
+			changed.objects = append(changed.objects, key)
+		case before == nil:
+			changed.counted = append(changed.counted, key)
+		}
 		if upsyncedAs(p.assigned, groupKindOf(ref)) != nil {
 			changed.copies = append(changed.copies, copyKeyOf(key, groupKindOf(ref)))
 		}
@@ -111,23 +122,23 @@ func (s *ProjectionSession) record(cluster string, report *wire.ProjectionReport
 		if err := p.validate(result.GetState()); err != nil {
 			return changes{}, err
 		}
-		p.keepResult(note(result.GetState().GetObject()), result, time.Now())
+		p.keepResult(note(result.GetState().GetObject(), !p.counting.onlyCounts(result.GetState())), result, time.Now())
 	}
 	for _, ref := range report.GetRemoved() {
 		// Ignore names that were never reported: nothing limits how many a spoke can make up.
 		if p.objects[statusKeyFor(projection, cluster, reference(ref)).Name] != nil {
-			delete(p.objects, note(ref))
+			p.setObject(note(ref, false), nil)
 		}
 	}
 	for _, state := range report.GetChanged() {
 		if err := p.validate(state); err != nil {
 			return changes{}, err
 		}
-		name := note(state.GetObject())
+		name := note(state.GetObject(), !p.counting.onlyCounts(state))
 		if p.objects[name] == nil && len(p.objects) >= int(p.assigned.GetMaxObjects()) {
 			return changes{}, fmt.Errorf("it has more than maxObjects (%d) objects", p.assigned.GetMaxObjects())
 		}
-		p.objects[name] = state
+		p.setObject(name, state)
 		delete(p.results, name)
 		if state.GetContent() != nil && !p.complete {
 			p.uncopied.Insert(name)
@@ -136,6 +147,7 @@ func (s *ProjectionSession) record(cluster string, report *wire.ProjectionReport
 	for _, state := range report.GetKinds() {
 		if kind := (kindKey{state.GetApiVersion(), state.GetKind()}); slices.Contains(p.requestedKinds, kind) {
 			p.kinds[kind], changed.kinds = state, true
+			p.counting.noteKind(state)
 		}
 	}
 	return changed, nil
@@ -149,6 +161,9 @@ type reportedObject struct {
 	removedAt time.Time
 	// kind is nil until the object's kind has been listed, or has failed to be.
 	kind *wire.KindState
+	// onlyCounted is set, in place of state, for an object that needs no ProjectedStatus. tallied says that
+	// a ProjectionTally has its kind.
+	onlyCounted, tallied bool
 }
 
 // kindListed reports whether the object's kind was listed in full, so that a nil state means absence.
@@ -164,6 +179,9 @@ func (s *ProjectionSession) lookupObject(key statusKey, version string, kind kin
 	}
 	if seen.state = p.objects[key.Name]; seen.state == nil {
 		seen = p.results[key.Name]
+	}
+	if seen.state == onlyCounted {
+		return reportedObject{onlyCounted: true, tallied: p.counting.stored.Has(tally.KindOf(kind.apiVersion, kind.kind))}
 	}
 	if seen.state != nil {
 		kind = kindOf(seen.state.GetObject())

@@ -12,7 +12,8 @@ import (
 
 func sessionOfPods() *ProjectionSession {
 	s := &ProjectionSession{}
-	s.assign(&wire.ProjectionSet{Projections: []*wire.Projection{{Name: "p", MaxObjects: 1, Resources: []*wire.Resource{{ApiVersion: "v1", Kind: "Pod"}}}}})
+	s.assign(&wire.ProjectionSet{Projections: []*wire.Projection{{Name: "p", MaxObjects: 1, Resources: []*wire.Resource{{ApiVersion: "v1", Kind: "Pod"}}}}},
+		func(*wire.Projection) *counting { return nil })
 	return s
 }
 

@@ -6,6 +6,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/hub/index"
 	"pennant.dev/pennant/internal/protocol/wire"
 )
 
@@ -25,8 +27,9 @@ func (m *Mirror) RecordDelivery(cluster string, session *DeliverySession, report
 
 // Assign tells a session which Projections are about to be sent on its stream.
 func (m *Mirror) Assign(ctx context.Context, cluster string, session *ProjectionSession, set *wire.ProjectionSet) {
-	for _, dropped := range session.assign(set) {
+	for _, dropped := range session.assign(set, func(assigned *wire.Projection) *counting { return m.countingFor(ctx, assigned) }) {
 		m.problems.queue.add(dropped)
+		m.tallies.queueProjection(dropped)
 	}
 	m.clusters.queueIfTruncationChanged(ctx, cluster)
 }
@@ -41,6 +44,14 @@ func (m *Mirror) RecordProjection(ctx context.Context, cluster string, session *
 	for _, key := range changed.objects {
 		m.statuses.lag.reported(key, time.Now())
 		m.statuses.queue.add(key)
+	}
+	for _, key := range changed.counted {
+		if status, err := index.Find[v1alpha1.ProjectedStatus](ctx, m.cache, key.ObjectKey); status != nil || err != nil {
+			m.statuses.queue.add(key)
+		}
+	}
+	if changed.tally {
+		m.tallies.queueProjection(client.ObjectKey{Namespace: report.GetNamespace(), Name: report.GetName()})
 	}
 	for _, key := range changed.copies {
 		m.copies.queue.add(key)

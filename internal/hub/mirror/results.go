@@ -25,9 +25,12 @@ func retained(status *v1alpha1.ProjectedStatus) bool {
 }
 
 func (p *projectionState) keepResult(name string, result *wire.Result, now time.Time) {
-	delete(p.objects, name)
+	p.setObject(name, nil)
 	state, age := result.GetState(), min(max(result.GetAgeMillis(), 0), p.assigned.GetRetainMillis())
 	state.Content = nil
+	if p.counting.onlyCounts(state) {
+		state = onlyCounted // It is not retained, but it replaces an earlier result of that name.
+	}
 	p.results[name] = reportedObject{state: state, removedAt: now.Add(-time.Duration(age) * time.Millisecond)}
 	if len(p.results) <= int(p.assigned.GetMaxObjects()) {
 		return

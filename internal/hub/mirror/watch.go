@@ -19,6 +19,7 @@ import (
 // watch queues the objects that each change on the hub affects.
 func (m *Mirror) watch(ctx context.Context, informers cache.Cache) error {
 	return errors.Join(
+		m.tallies.watch(ctx, informers),
 		index.OnChange(ctx, informers, &v1alpha1.Bundle{}, func(before, after *v1alpha1.Bundle) {
 			if after == nil {
 				m.queueStatusesOfCluster(ctx, before.Spec.Cluster)
@@ -88,6 +89,7 @@ func (m *Mirror) RefreshProjections(ctx context.Context, cluster string) {
 func (m *Mirror) queueStatusesOfCluster(ctx context.Context, cluster string) {
 	m.queueStatuses(index.StatusesOfCluster(ctx, m.cache, cluster))
 	m.copies.queue.addLast(m.copies.store.OfCluster(cluster)...)
+	m.tallies.queueAll()
 }
 
 func (m *Mirror) queueAllStatuses(ctx context.Context) {
@@ -95,6 +97,7 @@ func (m *Mirror) queueAllStatuses(ctx context.Context) {
 	err := m.cache.List(ctx, &all, client.UnsafeDisableDeepCopy)
 	m.queueStatuses(all.Items, err)
 	m.copies.queue.addLast(m.copies.store.All()...)
+	m.tallies.resync()
 }
 
 func (m *Mirror) queueStatuses(statuses []v1alpha1.ProjectedStatus, err error) {

@@ -474,7 +474,8 @@ spec:
                 x-kubernetes-list-type: map
               objects:
                 default: {}
-                description: Objects counts the ProjectedStatuses by health.
+                description: 'Objects counts the objects by health, with those that
+                  have no ProjectedStatus under mirror: Problems.'
                 properties:
                   failed:
                     default: 0
