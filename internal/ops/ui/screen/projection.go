@@ -65,6 +65,8 @@ type Projection struct {
 	// Fields are the names of the table's further columns.
 	Fields         []string
 	MayListObjects bool
+	// OnlyProblems are the kinds of which Healthy objects may be counted but not listed.
+	OnlyProblems []string
 }
 
 // Chart is a summary, with a bar for each of its largest groups.
@@ -91,7 +93,7 @@ type Object struct {
 
 // NewProjection works the screen out.
 func NewProjection(view *live.View, p *live.Projection, at Location) *Projection {
-	s := &Projection{Projection: p, MayListObjects: view.May("list", live.ProjectedStatuses, p.Namespace)}
+	s := &Projection{Projection: p, MayListObjects: view.May("list", live.ProjectedStatuses, p.Namespace), OnlyProblems: kindsWithProblemsOnly(p)}
 	for _, summary := range p.Status.Summary {
 		s.Charts = append(s.Charts, chartOf(summary))
 	}
@@ -115,6 +117,20 @@ func NewProjection(view *live.View, p *live.Projection, at Location) *Projection
 	s.Objects.Pager = page.Pager
 	s.Fields, s.Objects.Items = withFields(page.Items)
 	return s
+}
+
+func kindsWithProblemsOnly(p *live.Projection) []string {
+	kinds := sets.New[string]()
+	for _, resource := range p.Spec.Resources {
+		if resource.Mirror != v1alpha1.MirrorProblems {
+			continue
+		}
+		kinds.Insert(resource.Kind)
+		for _, owned := range resource.Owned {
+			kinds.Insert(owned.Kind)
+		}
+	}
+	return sets.List(kinds)
 }
 
 func searchable(status *v1alpha1.ProjectedStatus) []string {
