@@ -89,7 +89,7 @@ func wantOnlyTheirOwnFailure(t *testing.T, objects []*unstructured.Unstructured)
 	t.Helper()
 	undecodable := 0
 	for _, object := range objects {
-		if kind := object.GetKind(); kind == "Bundle" || kind == "ProjectedStatus" { // The hub owns these, and removes strays.
+		if kind := object.GetKind(); kind == "Bundle" || kind == "ProjectedStatus" || kind == "ProjectionTally" { // The hub owns these, and removes strays.
 			continue
 		}
 		key, typed := client.ObjectKeyFromObject(object), must(scheme.New(object.GroupVersionKind())).(client.Object)
