@@ -12,9 +12,9 @@ import (
 func BenchmarkBuild(b *testing.B) {
 	for _, objects := range []int{100, 1000} {
 		b.Run(fmt.Sprint(objects), func(b *testing.B) {
-			builder, fetch := NewBuilder(), configMaps(objects)
+			fetch := configMaps(objects)
 			for b.Loop() {
-				built, err := builder.Build(Request{Folder: ".", Kustomizations: []string{"kustomization.yaml"}}, fetch)
+				built, err := NewBuilder().Build(Request{Folder: ".", Kustomizations: []string{"kustomization.yaml"}}, fetch)
 				if err != nil || len(built) != objects {
 					b.Fatalf("built %d objects: %v", len(built), err)
 				}

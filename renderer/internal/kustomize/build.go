@@ -3,6 +3,7 @@
 package kustomize
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"pennant.dev/pennant/internal/base/lru"
@@ -49,14 +51,25 @@ type Entry struct {
 // Fetch returns one Entry for each name.
 type Fetch func(names []string) []Entry
 
-// Builder remembers the files that it has checked.
+// Builder remembers the files that it has checked, and the parts that it has built.
 type Builder struct {
 	files *lru.Cache[fileVersion, *checkedFile]
+	scans *lru.Cache[[sha256.Size]byte, contents]
+	parts *lru.Cache[[sha256.Size]byte, []output]
+
+	objectsPerPart int
+	// partsBuilt and wholeBuilds count the runs of kustomize.
+	partsBuilt, wholeBuilds int
 }
 
 // NewBuilder returns a Builder.
 func NewBuilder() *Builder {
-	return &Builder{files: lru.New[fileVersion, *checkedFile](32 << 20)}
+	return &Builder{
+		files:          lru.New[fileVersion, *checkedFile](32 << 20),
+		scans:          lru.New[[sha256.Size]byte, contents](8 << 20),
+		parts:          lru.New[[sha256.Size]byte, []output](16 << 20),
+		objectsPerPart: objectsPerPart,
+	}
 }
 
 // Warm loads the built-in OpenAPI schema, unless it is loaded already.
@@ -78,8 +91,17 @@ func (b *Builder) Build(request Request, fetch Fetch) ([]built.Object, error) {
 }
 
 func (b *Builder) build(request Request, source *source, ownSchema bool) ([]built.Object, error) {
-	real := newSession(b, request, source, ownSchema)
-	outputs, err := real.run()
+	run := func(probing bool) (*session, []output, error) {
+		s := newSession(b, request, source, ownSchema, probing)
+		if outputs, err := s.runInParts(); err == nil {
+			return s, outputs, nil
+		}
+		b.wholeBuilds++
+		s = newSession(b, request, source, ownSchema, probing)
+		outputs, err := s.run()
+		return s, outputs, err
+	}
+	real, outputs, err := run(false)
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +109,7 @@ func (b *Builder) build(request Request, source *source, ownSchema bool) ([]buil
 		return nil, err
 	}
 	if real.mayHaveSkippedImages(outputs) {
-		probe := newSession(b, request, source, ownSchema)
-		probe.probing = true
-		probed, err := probe.run()
+		probe, probed, err := run(true)
 		if err != nil {
 			return nil, err
 		}
@@ -110,17 +130,13 @@ func (s *session) run() (outputs []output, err error) {
 		}
 	}()
 	root := path.Join(sourceRoot, s.request.Folder)
-	if len(s.request.Patches) > 0 || !s.componentsJoinRoot() {
+	if s.needsWrapper() {
 		root = wrapperRoot
 		if err := s.wrap(); err != nil {
 			return nil, err
 		}
 	}
-	options := krusty.MakeDefaultOptions()
-	options.Reorder = krusty.ReorderOptionUnspecified // as the command does
-	options.LoadRestrictions = types.LoadRestrictionsNone
-	var resources resmap.ResMap
-	resources, err = krusty.MakeKustomizer(options).Run(s, root)
+	resources, err := runKustomize(s, root)
 	if s.firstErr != nil { // kustomize drops or buries the errors of its file system
 		return nil, s.firstErr
 	}
@@ -129,6 +145,15 @@ func (s *session) run() (outputs []output, err error) {
 	}
 	return s.outputs(resources)
 }
+
+func runKustomize(files filesys.FileSystem, root string) (resmap.ResMap, error) {
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionUnspecified // as the command does
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	return krusty.MakeKustomizer(options).Run(files, root)
+}
+
+func (s *session) needsWrapper() bool { return len(s.request.Patches) > 0 || !s.componentsJoinRoot() }
 
 func (s *session) rootIsKustomization() bool {
 	return len(s.request.Kustomizations) == 1 && path.Dir(s.request.Kustomizations[0]) == s.request.Folder

@@ -25,31 +25,50 @@ type output struct {
 }
 
 func (s *session) outputs(resources resmap.ResMap) ([]output, error) {
+	outputs, err := decodeAll(resources)
+	s.locate(outputs)
+	if err != nil {
+		failed := outputs[len(outputs)-1]
+		return nil, failed.Place.Errorf("%s: %s", failed.ID, s.redact(err.Error()))
+	}
+	for i := 0; s.masked && i < len(outputs); i++ {
+		outputs[i].JSON = manifest.UnmaskJSON(outputs[i].JSON)
+	}
+	return outputs, nil
+}
+
+// decodeAll decodes what kustomize built. With an error, the last output is the one that failed.
+func decodeAll(resources resmap.ResMap) ([]output, error) {
+	outputs := make([]output, resources.Size())
+	for i, resource := range resources.Resources() {
+		outputs[i].ID = built.ID{APIVersion: resource.GetApiVersion(), Kind: resource.GetKind(), Namespace: resource.GetNamespace(), Name: resource.GetName()}
+		if err := outputs[i].decode(resource); err != nil {
+			return outputs[:i+1], err
+		}
+	}
+	return outputs, nil
+}
+
+// locate notes where each object and its expressions were written.
+func (s *session) locate(outputs []output) {
 	byName := map[[2]string][]*built.Object{}
 	for i, written := range s.written {
 		key := [2]string{written.Kind, written.Name}
 		byName[key] = append(byName[key], &s.written[i])
 	}
-	outputs := make([]output, resources.Size())
-	for i, resource := range resources.Resources() {
+	for i := range outputs {
 		output := &outputs[i]
-		output.ID = built.ID{APIVersion: resource.GetApiVersion(), Kind: resource.GetKind(), Namespace: resource.GetNamespace(), Name: resource.GetName()}
-		output.Place = s.rootPlace()
-		origins := byName[[2]string{output.Kind, output.Name}]
-		if len(origins) == 1 {
+		switch origins := byName[[2]string{output.Kind, output.Name}]; {
+		case output.Place.File != "": // Its generator has marked it.
+		case len(origins) == 1:
 			output.Place = origins[0].Place
-		}
-		if err := output.decode(resource); err != nil {
-			return nil, output.Place.Errorf("%s: %s", output.ID, s.redact(err.Error()))
-		}
-		if s.masked {
-			output.JSON = manifest.UnmaskJSON(output.JSON)
+		default:
+			output.Place = s.rootPlace()
 		}
 		if output.substitutes {
 			s.locateExpressions(output)
 		}
 	}
-	return outputs, nil
 }
 
 func (s *session) rootPlace() manifest.Place {

@@ -74,9 +74,9 @@ type session struct {
 	literalFiles int
 }
 
-func newSession(builder *Builder, request Request, source *source, ownSchema bool) *session {
+func newSession(builder *Builder, request Request, source *source, ownSchema, probing bool) *session {
 	return &session{
-		FileSystem: filesys.MakeFsInMemory(), builder: builder, request: request, source: source, ownSchema: ownSchema,
+		FileSystem: filesys.MakeFsInMemory(), builder: builder, request: request, source: source, ownSchema: ownSchema, probing: probing,
 		texts: map[string][]byte{}, verbatim: map[string]bool{}, inlinePatches: map[string]manifest.Place{},
 	}
 }
