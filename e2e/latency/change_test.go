@@ -43,7 +43,7 @@ func measureChanges(b *testing.B, r *rig, results *report) {
 		limit  float64
 	}{
 		{app{"small", 20, true}, "kustomization", 15, 0.5},
-		{app{"large", largeBundle, true}, "kustomization", 5, 0.4},
+		{app{"large", largeBundle, true}, "kustomization", 5, 0.1},
 		{app{"plain", largeBundle, false}, "plain manifests", 5, 0.1},
 	} {
 		among := fmt.Sprintf("%d objects, %s", c.work.objects, c.form)

@@ -20,7 +20,7 @@ const (
 // measureFirstApply times a large app until its last object is on the spoke,
 // and takes each contestant's memory while it holds that app.
 func measureFirstApply(b *testing.B, r *rig, results *report) {
-	took := results.add(times, fmt.Sprintf("First apply of %d objects", largeBundle), goal{byFlux, 0.5})
+	took := results.add(times, fmt.Sprintf("First apply of %d objects", largeBundle), goal{byFlux, 0.33})
 	memory := results.add(sizes, fmt.Sprintf("Agent's resident MiB with %d objects", largeBundle), goal{byOCM, 0.5})
 	for trial := range trials(firstApplyTrials) {
 		work := app{name: fmt.Sprint("first-", trial), objects: largeBundle, kustomize: true}

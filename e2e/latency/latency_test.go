@@ -13,7 +13,7 @@ import (
 
 var (
 	pennantPath = flag.String("pennant", "../../bin/pennant", "the pennant `program`, with the hub and the agent beside it")
-	peersFolder = flag.String("peers", "", "a `folder` with the programs and CRDs of Flux and OCM; without it they are not run")
+	peersFolder = flag.String("peers", "", "a `folder` with the programs and CRDs of Flux, and optionally of OCM; without it they are not run")
 	maxTrials   = flag.Uint("trials", 0, "the most trials for one figure, for a quick look; 0 is no limit")
 )
 

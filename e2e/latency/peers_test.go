@@ -21,9 +21,19 @@ const (
 	spokeCRDs           = "crds/spoke"
 )
 
+// hasOCM reports whether a folder of peers has OCM, which is optional.
+func hasOCM(folder string) bool {
+	_, err := os.Stat(filepath.Join(folder, workAgent))
+	return err == nil
+}
+
 func checkPeers(folder string) error {
+	needed := []string{sourceController, kustomizeController, spokeCRDs}
+	if hasOCM(folder) {
+		needed = append(needed, hubCRDs)
+	}
 	var missing []string
-	for _, name := range []string{sourceController, kustomizeController, workAgent, hubCRDs, spokeCRDs} {
+	for _, name := range needed {
 		if _, err := os.Stat(filepath.Join(folder, name)); err != nil {
 			missing = append(missing, name)
 		}

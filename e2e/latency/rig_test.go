@@ -32,7 +32,7 @@ type rig struct {
 	peers *process.Group
 
 	pennant *pennant
-	// flux and ocm are nil without a folder of peers.
+	// flux and ocm are nil unless the folder of peers has them.
 	flux *flux
 	ocm  *ocm
 }
@@ -56,9 +56,12 @@ func newRig(b *testing.B) *rig {
 	r.hub, r.spoke = connect(b, r.box, sandbox.Hub), connect(b, r.box, spokeName)
 	r.pennant = newPennant(b, r)
 	if *peersFolder != "" {
-		r.installCRDs(b, r.hub, filepath.Join(*peersFolder, hubCRDs))
 		r.installCRDs(b, r.spoke, filepath.Join(*peersFolder, spokeCRDs))
-		r.flux, r.ocm = startFlux(b, r), startOCM(b, r)
+		r.flux = startFlux(b, r)
+		if hasOCM(*peersFolder) {
+			r.installCRDs(b, r.hub, filepath.Join(*peersFolder, hubCRDs))
+			r.ocm = startOCM(b, r)
+		}
 	}
 	return r
 }
