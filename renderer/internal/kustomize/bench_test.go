@@ -14,7 +14,7 @@ func BenchmarkBuild(b *testing.B) {
 		b.Run(fmt.Sprint(objects), func(b *testing.B) {
 			fetch := configMaps(objects)
 			for b.Loop() {
-				built, err := NewBuilder().Build(Request{Folder: ".", Kustomizations: []string{"kustomization.yaml"}}, fetch)
+				built, err := NewBuilder(512<<20).Build(Request{Folder: ".", Kustomizations: []string{"kustomization.yaml"}}, fetch)
 				if err != nil || len(built) != objects {
 					b.Fatalf("built %d objects: %v", len(built), err)
 				}

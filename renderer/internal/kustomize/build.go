@@ -62,12 +62,12 @@ type Builder struct {
 	partsBuilt, wholeBuilds int
 }
 
-// NewBuilder returns a Builder.
-func NewBuilder() *Builder {
+// NewBuilder returns a Builder for a process whose heap may take that many bytes.
+func NewBuilder(heap int64) *Builder {
 	return &Builder{
 		files:          lru.New[fileVersion, *checkedFile](32 << 20),
-		scans:          lru.New[[sha256.Size]byte, contents](8 << 20),
-		parts:          lru.New[[sha256.Size]byte, []output](16 << 20),
+		scans:          lru.New[[sha256.Size]byte, contents](int(heap / 64)),
+		parts:          lru.New[[sha256.Size]byte, []output](int(heap / 16)),
 		objectsPerPart: objectsPerPart,
 	}
 }

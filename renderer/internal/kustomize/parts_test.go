@@ -49,7 +49,7 @@ func (r repository) build(b *Builder) (objects []built.Object, read []string, er
 }
 
 func builderWith(objectsPerPart int) *Builder {
-	b := NewBuilder()
+	b := NewBuilder(512 << 20)
 	b.objectsPerPart = objectsPerPart
 	return b
 }
@@ -296,7 +296,7 @@ func TestPartsKeepWhatCrossesObjects(t *testing.T) {
 			for variant := range 4 { // A file's name decides its part.
 				r := repository{"app/kustomization.yaml": c.kustomization + "\nresources:\n"}
 				for i, text := range slices.Concat(c.objects, []string{object("ConfigMap", "name: x"), object("ConfigMap", "name: z")}) {
-					file := fmt.Sprint(i*(variant+1), ".yaml")
+					file := fmt.Sprint((i+1)*(variant+1), ".yaml")
 					r["app/"+file] = text
 					r["app/kustomization.yaml"] += "- " + file + "\n"
 				}
@@ -307,7 +307,7 @@ func TestPartsKeepWhatCrossesObjects(t *testing.T) {
 }
 
 func TestOneChangeBuildsOnePart(t *testing.T) {
-	r, b := repository{"app/kustomization.yaml": "namespace: app\nresources:\n"}, NewBuilder()
+	r, b := repository{"app/kustomization.yaml": "namespace: app\nresources:\n"}, NewBuilder(512<<20)
 	add := func(i int, value string) {
 		r[fmt.Sprintf("app/%d.yaml", i)] = fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: c%d}, data: {a: %s}}", i, value)
 	}

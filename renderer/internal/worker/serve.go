@@ -87,7 +87,7 @@ func Serve() {
 		exitIfOrphaned(encoder.Encode(workerMessage{Want: names}))
 		return (<-messages).Entries
 	}
-	builder := kustomize.NewBuilder()
+	builder := kustomize.NewBuilder(settings.MemoryLimit)
 	for {
 		if settings.KeepWarm {
 			kustomize.Warm()
