@@ -9,7 +9,7 @@ import (
 // DynamicConfig is dynamic.ConfigFor, for a client whose lists and watches no object can fail.
 func DynamicConfig(config *rest.Config) *rest.Config {
 	config = dynamic.ConfigFor(config)
-	config.NegotiatedSerializer = Serializer(config.NegotiatedSerializer, unstructuredscheme.NewUnstructuredCreator())
+	config.NegotiatedSerializer = Serializer(withDirectDecoding(config.NegotiatedSerializer), unstructuredscheme.NewUnstructuredCreator())
 	return config
 }
 

@@ -75,19 +75,24 @@ func NewEngine(config *rest.Config, resolver *kinds.Resolver, log logr.Logger) (
 // Wait returns when the watches have ended. They end with the context given to Sync.
 func (e *Engine) Wait() { e.watching.Wait() }
 
-// inParallel calls do for each item, at most limit at once.
+// inParallel calls do for each item, at most limit at once. Each goroutine takes many items, as a new one would have
+// to grow its stack again.
 func inParallel[T any](ctx context.Context, items []T, limit int, do func(context.Context, T)) {
 	var running sync.WaitGroup
-	slots := make(chan struct{}, limit)
-	for _, item := range items {
-		slots <- struct{}{}
+	queue := make(chan T)
+	for range min(limit, len(items)) {
 		running.Go(func() {
-			defer func() { <-slots }()
-			ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-			defer cancel()
-			do(ctx, item)
+			for item := range queue {
+				ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+				do(ctx, item)
+				cancel()
+			}
 		})
 	}
+	for _, item := range items {
+		queue <- item
+	}
+	close(queue)
 	running.Wait()
 }
 

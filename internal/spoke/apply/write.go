@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -142,6 +143,11 @@ func (p *pass) send(ctx context.Context, obj *wantedObject, body []byte, dryRun 
 // whether the object was created.
 func (p *pass) sendApply(ctx context.Context, obj *wantedObject, body []byte, dryRun bool) (_ *unstructured.Unstructured, created bool, _ error) {
 	options := &metav1.PatchOptions{FieldManager: FieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRunOption(dryRun)}
+	// Kubernetes refuses an apply with an unknown field in any case. For Strict it only parses the body a second time,
+	// to find duplicate keys, which JSON encoded from maps cannot have. A group with a dot may be another server's.
+	if !strings.Contains(obj.resource.Group, ".") {
+		options.FieldValidation = metav1.FieldValidationIgnore
+	}
 	applied := &unstructured.Unstructured{}
 	err := p.engine.server.Patch(types.ApplyPatchType).AbsPath(apiPath(obj.resource)).
 		NamespaceIfScoped(obj.id.Namespace, obj.id.Namespace != "").Resource(obj.resource.Resource).Name(obj.id.Name).
