@@ -3,9 +3,7 @@ package clusterset
 
 import (
 	"context"
-	"errors"
 
-	"k8s.io/apimachinery/pkg/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,14 +20,16 @@ import (
 )
 
 type reconciler struct {
-	cache  client.Reader
-	status status.Writer
-	pacer  pace.Pacer
+	cache   client.Reader
+	status  status.Writer
+	pacer   pace.Pacer
+	members memberships
 }
 
 // Setup adds the ClusterSet controller to a manager.
 func Setup(mgr ctrl.Manager) error {
 	r := &reconciler{cache: mgr.GetCache(), status: status.Writer{Client: mgr.GetClient()}}
+	r.members.bySet = map[string]*membership{}
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ClusterSet{}).
 		Watches(&v1alpha1.SpokeCluster{}, r.pacer.Enqueue(r.all), builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
@@ -37,7 +37,9 @@ func Setup(mgr ctrl.Manager) error {
 		Complete(r)
 }
 
-func (r *reconciler) all(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
+// all notes a change of a SpokeCluster or a Fleet, and returns every set.
+func (r *reconciler) all(ctx context.Context, changed client.Object) (requests []ctrl.Request) {
+	r.members.note(changed)
 	sets, err := index.ClusterSets(ctx, r.cache)
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "cannot list ClusterSets")
@@ -50,25 +52,26 @@ func (r *reconciler) all(ctx context.Context, _ client.Object) (requests []ctrl.
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	read := r.pacer.Begin(request)
-	sets, setsErr := gitowned.ClusterSets(ctx, r.cache)
-	clusters, clustersErr := gitowned.Clusters(ctx, r.cache)
+	sets, err := gitowned.ClusterSets(ctx, r.cache)
 	before := sets[request.Name]
-	if err := errors.Join(setsErr, clustersErr); before == nil || err != nil {
+	if before == nil || err != nil {
+		r.members.forget(request.Name)
 		return ctrl.Result{}, err
 	}
-	read(len(clusters))
 	set := before.DeepCopy()
 	set.Status.Clusters = 0
 	members, invalid := selection.Members(set)
 	if invalid != nil {
+		r.members.forget(request.Name)
 		condition.Stalled.Because("InvalidSelector", "%v", invalid).Write(&set.Status.Observed, set.Generation)
 		return ctrl.Result{}, r.status.Patch(ctx, before, set)
 	}
-	for i := range clusters {
-		if members.Matches(labels.Set(clusters[i].Labels)) {
-			set.Status.Clusters++
-		}
+	count, looked, err := r.members.count(ctx, r.cache, set, members)
+	if err != nil {
+		return ctrl.Result{}, err
 	}
+	read(looked)
+	set.Status.Clusters = int32(count)
 	condition.Ready.Because("Counted", "%s", text.Count(set.Status.Clusters, "cluster")).Write(&set.Status.Observed, set.Generation)
 	return ctrl.Result{}, r.status.Patch(ctx, before, set)
 }

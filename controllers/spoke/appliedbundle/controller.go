@@ -127,6 +127,24 @@ func (c *Controller) SetDesired(bundles []*wire.Bundle) {
 	}
 }
 
+// ChangeDesired takes a change to the state that SetDesired took: the bundles that are new or changed, and those that
+// the hub no longer offers. It touches no other Placement, and never blocks.
+func (c *Controller) ChangeDesired(changed, absent []*wire.Bundle) {
+	c.mu.Lock() // held for the whole message, as in SetDesired
+	defer c.mu.Unlock()
+	for _, b := range changed {
+		p := c.placementFor(bundle.Placement{Namespace: b.GetNamespace(), Name: b.GetPlacement()})
+		if p.latest == nil || p.latest.envelope != b.GetEnvelope() {
+			p.setLatest(newOffer(b.GetEnvelope()))
+		}
+	}
+	for _, b := range absent {
+		if p := c.placements[bundle.Placement{Namespace: b.GetNamespace(), Name: b.GetPlacement()}]; p != nil && p.latest != nil {
+			p.setLatest(nil)
+		}
+	}
+}
+
 // placementFor returns a Placement's state, which it creates if need be. The caller holds the lock.
 func (c *Controller) placementFor(address bundle.Placement) *placement {
 	if c.placements[address] == nil {

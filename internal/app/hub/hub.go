@@ -91,7 +91,7 @@ func Run(ctx context.Context, options Options) error {
 	ctrl.SetLogger(options.Log)
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	mgr, err := newManager(options.Config, options.Replica, stop)
+	mgr, err := newManager(ctx, options.Config, options.Replica, stop)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func Run(ctx context.Context, options Options) error {
 	return err
 }
 
-func setUp(ctx context.Context, mgr ctrl.Manager, options Options, identity authn.Keychain, planner *plan.Planner, onServing func()) error {
+func setUp(ctx context.Context, mgr *manager, options Options, identity authn.Keychain, planner *plan.Planner, onServing func()) error {
 	keys, err := hubkeys.Load(ctx, mgr.GetAPIReader())
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func setUp(ctx context.Context, mgr ctrl.Manager, options Options, identity auth
 		proxy.Setup(mgr, proxy.Options{Address: options.ProxyAddress, Tunnels: router, Certificate: keys.ProxyCertificate}),
 		gateway.Setup(ctx, mgr, gateway.Options{
 			Address: options.GatewayAddress, TLS: keys.TLS(), Keys: keys, Verifier: keys.Verifier, Layers: layers, OfflineAfter: options.OfflineAfter, OnListening: onServing,
-			Tunnels: router.Local, Replicas: router.Replicas, Metrics: metricsRegistry,
+			Tunnels: router.Local, Replicas: router.Replicas, Bundles: mgr.bundles, Metrics: metricsRegistry,
 		}),
 		mgr.Add(everyReplica(func(ctx context.Context) error {
 			mux := http.NewServeMux()

@@ -133,15 +133,14 @@ func (e *Enroller) pin(ctx context.Context, caller Agent, encryptionKey string, 
 
 // identityToReplace returns the identity that has the caller's name, if any. It
 // refuses a cluster or a key that has another name.
-func (e *Enroller) identityToReplace(ctx context.Context, caller Agent) (existing *v1alpha1.SpokeIdentity, _ error) {
-	var all v1alpha1.SpokeIdentityList
-	if err := e.Client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+func (e *Enroller) identityToReplace(ctx context.Context, caller Agent) (*v1alpha1.SpokeIdentity, error) {
+	same, err := index.IdentitiesWith(ctx, e.Client, caller.ClusterUID, caller.PublicKey)
+	if err != nil {
 		return nil, err
 	}
-	for i := range all.Items {
-		switch other := &all.Items[i]; {
+	for i := range same {
+		switch other := &same[i]; {
 		case other.Name == caller.Cluster:
-			existing = other
 		case other.Spec.ClusterUID == caller.ClusterUID:
 			return nil, alreadyJoined(other.Name)
 		case other.Spec.PublicKey == caller.PublicKey:
@@ -149,5 +148,5 @@ func (e *Enroller) identityToReplace(ctx context.Context, caller Agent) (existin
 				other.Name, v1alpha1.AgentNamespace, identity.AgentKeysSecret)
 		}
 	}
-	return existing, nil
+	return index.Find[v1alpha1.SpokeIdentity](ctx, e.Client, client.ObjectKey{Name: caller.Cluster})
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -37,47 +38,46 @@ type message[T any] interface {
 	proto.Message
 }
 
-// exchange runs a stream until ctx ends or either direction fails. It sends the full state at once
-// and after each change, and calls receive for each report, in order.
-func exchange[In, Out any, I message[In], O message[Out]](
+// exchange runs a stream until ctx ends or either direction fails. At once and after each change, it sends what
+// next returns, unless that is nil. It calls receive for each report, in order.
+func exchange[In, Out any, I message[In]](
 	ctx context.Context, stream grpc.BidiStreamingServer[In, Out], changed wakeup,
-	state func() (O, error), receive func(I) error,
+	next func() (*Out, error), receive func(I) error,
 ) error {
-	// Neither loop is waited for: only the handler's return unblocks a Recv, or a
-	// Send to an agent that has stopped reading.
-	failed := make(chan error, 2)
-	go func() { failed <- sendStates(ctx, stream, changed, state) }()
-	go func() { failed <- receiveReports(ctx, stream, receive) }()
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case err := <-failed:
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		return err
-	}
-}
-
-func sendStates[In, Out any, O message[Out]](ctx context.Context, stream grpc.BidiStreamingServer[In, Out], changed wakeup, state func() (O, error)) error {
-	var sent O
-	for {
-		next, err := state()
-		if err != nil {
-			return err
-		}
-		if sent == nil || !proto.Equal(sent, next) {
-			if err := stream.Send(next); err != nil {
-				return err
-			}
-			sent = next
-		}
+	// Neither goroutine is waited for: only the handler's return unblocks a Recv, or a Send to an agent that has
+	// stopped reading. One that sends lives for one message, so that an idle stream does not keep its stack.
+	received, sent := make(chan error, 1), make(chan error, 1)
+	go func() { received <- receiveReports(ctx, stream, receive) }()
+	changed.signal()
+	for whenIdle := changed; ; {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-changed:
+		case err := <-received:
+			return ignoreEOF(err)
+		case <-whenIdle:
+			whenIdle = nil
+			go func() {
+				message, err := next()
+				if message != nil {
+					err = stream.Send(message)
+				}
+				sent <- err
+			}()
+		case err := <-sent:
+			if err != nil {
+				return cmp.Or(context.Cause(ctx), ignoreEOF(err))
+			}
+			whenIdle = changed
 		}
 	}
+}
+
+func ignoreEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 func receiveReports[In, Out any, I message[In]](ctx context.Context, stream grpc.BidiStreamingServer[In, Out], receive func(I) error) error {

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/internal/base/lru"
+	"pennant.dev/pennant/internal/hub/bundlecache"
 	"pennant.dev/pennant/internal/hub/enrolment"
 	"pennant.dev/pennant/internal/hub/leader"
 	"pennant.dev/pennant/internal/hub/mirror"
@@ -52,7 +53,9 @@ type Options struct {
 	// Tunnels is where the gateway offers the agents' tunnels.
 	Tunnels  *Tunnels
 	Replicas *replicas.Set
-	Metrics  prometheus.Registerer
+	// Bundles has configured the manager's cache.
+	Bundles *bundlecache.Cache
+	Metrics prometheus.Registerer
 	// OnListening is called once agents can connect.
 	OnListening func()
 }
@@ -88,7 +91,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	g := &gateway{
 		Options:  options,
 		cache:    mgr.GetCache(),
-		verified: lru.New[bundleVersion, signedLayers](maxVerified),
+		verified: lru.New[bundleVersion, signedLayers](maxVerifiedBytes),
 		client:   mgr.GetClient(),
 		log:      mgr.GetLogger().WithName("gateway"),
 
@@ -99,7 +102,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	refusals := enrolment.NewRefusals(func(cluster string) { g.mirror.RefreshCluster(cluster) })
 	g.enroller = &enrolment.Enroller{Client: g.client, Live: live, Replicas: options.Replicas, Refusals: refusals, Log: g.log}
 	g.mirror, err = mirror.New(ctx, mgr, mirror.Options{
-		Live: live, Replicas: options.Replicas, Deliveries: g.deliveries, Projections: g.projections, OnClaimLost: g.onClaimLost,
+		Live: live, Replicas: options.Replicas, Bundles: options.Bundles, Deliveries: g.deliveries, Projections: g.projections, OnClaimLost: g.onClaimLost,
 		Refusals: refusals, Metrics: options.Metrics, Log: g.log,
 	})
 	if err != nil {
@@ -132,7 +135,7 @@ func (g *gateway) Start(ctx context.Context) error {
 		return fmt.Errorf("the gateway cannot listen: %w", err)
 	}
 	server := grpc.NewServer(
-		grpc.Creds(credentials.NewTLS(g.TLS)),
+		grpc.Creds(endingTurns{credentials.NewTLS(g.TLS)}),
 		grpc.ConnectionTimeout(15*time.Second),
 		grpc.MaxRecvMsgSize(wire.MaxReportBytes),
 		grpc.ReadBufferSize(0), // TLS has one already, and each agent would hold 32 KiB more
@@ -151,7 +154,9 @@ func (g *gateway) Start(ctx context.Context) error {
 	g.OnListening()
 
 	group, ctx := errgroup.WithContext(leader.Exempt(ctx))
-	group.Go(func() error { return server.Serve(lastReadListener{listener}) })
+	group.Go(func() error {
+		return server.Serve(admittingListener{lastReadListener{listener}, make(chan struct{}, maxHandshakes), handshakeTurn})
+	})
 	group.Go(func() error { <-ctx.Done(); g.stop(server); return nil })
 	group.Go(func() error { return g.mirror.Run(ctx) })
 	group.Go(func() error { return g.endStartupGrace(ctx) })
@@ -171,12 +176,15 @@ func (g *gateway) stop(server *grpc.Server) {
 	server.GracefulStop()
 }
 
-// endStartupGrace ends the grace period that every cluster gets when the hub starts.
+// endStartupGrace ends the grace period that every cluster gets when the hub starts, once agents have stopped
+// coming back.
 func (g *gateway) endStartupGrace(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-time.After(g.OfflineAfter):
+	for wait := g.OfflineAfter; wait > 0; wait = g.deliveries.influx.Wait(time.Now(), g.OfflineAfter) {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(wait):
+		}
 	}
 	g.deliveries.endStartupGrace()
 	g.projections.endStartupGrace()

@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,11 +30,9 @@ func (g *gateway) FetchLayer(request *wire.FetchLayerRequest, stream grpc.Server
 	if err != nil {
 		return g.unavailable(err)
 	}
-	// The layer most likely belongs to a Bundle that has no report yet.
-	slices.SortStableFunc(bundles, func(a, b v1alpha1.Bundle) int {
-		return cmp.Compare(a.Status.ObservedGeneration-a.Generation, b.Status.ObservedGeneration-b.Generation)
-	})
-	if !slices.ContainsFunc(bundles, func(b v1alpha1.Bundle) bool { return g.authorizesLayer(&b, caller, request.GetDigest()) }) {
+	if authorized, err := g.anyAuthorizes(stream.Context(), bundles, caller, request.GetDigest()); err != nil {
+		return g.unavailable(err)
+	} else if !authorized {
 		return status.Error(codes.PermissionDenied, "no current bundle of this cluster has that layer")
 	}
 	blob, err := g.Layers.Get(request.GetDigest())
@@ -50,6 +48,23 @@ func (g *gateway) FetchLayer(request *wire.FetchLayerRequest, stream grpc.Server
 		}
 	}
 	return nil
+}
+
+// anyAuthorizes first tries the Bundles that have no report yet, as the layer most likely belongs to one of them.
+func (g *gateway) anyAuthorizes(ctx context.Context, bundles []*v1alpha1.Bundle, caller enrolment.Agent, digest string) (bool, error) {
+	var reported []*v1alpha1.Bundle
+	for _, listed := range bundles {
+		switch b, err := g.Bundles.Whole(ctx, listed); {
+		case err != nil:
+			return false, err
+		case b == nil: // Its envelope has just been replaced.
+		case b.Status.ObservedGeneration == b.Generation:
+			reported = append(reported, b)
+		case g.authorizesLayer(b, caller, digest):
+			return true, nil
+		}
+	}
+	return slices.ContainsFunc(reported, func(b *v1alpha1.Bundle) bool { return g.authorizesLayer(b, caller, digest) }), nil
 }
 
 // authorizesLayer reports whether the envelope names the layer, is addressed to the caller, and was
@@ -74,7 +89,7 @@ func (g *gateway) layersOf(b *v1alpha1.Bundle) signedLayers {
 			return signedLayers{}, err // This is not remembered, as the replica may not have read a new key yet.
 		}
 		signed := signedLayers{statement.Cluster, statement.Layers}
-		g.verified.Add(version, signed, max(len(signed.layers), 1))
+		g.verified.Add(version, signed, (1+len(signed.layers))*bytesPerLayer)
 		return signed, nil
 	})
 	return signed.(signedLayers)
@@ -93,5 +108,8 @@ type signedLayers struct {
 	layers  []bundle.Layer
 }
 
-// maxVerified is how many layers the gateway remembers.
-const maxVerified = 10_000
+// maxVerifiedBytes is room for the signedLayers of a few thousand envelopes.
+const (
+	maxVerifiedBytes = 2 << 20
+	bytesPerLayer    = 128
+)

@@ -6,8 +6,11 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/hub/enrolment"
+	"pennant.dev/pennant/internal/hub/mirror"
 )
 
 // presence tracks which clusters have an open stream of one kind. A cluster without one counts as
@@ -20,8 +23,10 @@ type presence[S any] struct {
 	streams map[string]*stream[S]
 	// graceTimers holds the timers of clusters in their grace period.
 	graceTimers map[string]*time.Timer
-	// startupGraceOver is false during the grace period that every cluster gets when the hub starts.
-	startupGraceOver bool
+	// arrived has the clusters that have connected during the grace period that every cluster gets when the hub
+	// starts. It is nil once that is over.
+	arrived sets.Set[string]
+	influx  mirror.Influx
 	// closed is the error with which new streams are ended, once the gateway is stopping.
 	closed error
 }
@@ -34,7 +39,7 @@ type stream[S any] struct {
 }
 
 func newPresence[S any](grace time.Duration, onSilent func(cluster string)) *presence[S] {
-	return &presence[S]{grace: grace, onSilent: onSilent, streams: map[string]*stream[S]{}, graceTimers: map[string]*time.Timer{}}
+	return &presence[S]{grace: grace, onSilent: onSilent, streams: map[string]*stream[S]{}, graceTimers: map[string]*time.Timer{}, arrived: sets.New[string]()}
 }
 
 // attach registers a cluster's stream, and ends its previous one. The returned context ends when
@@ -51,6 +56,10 @@ func (p *presence[S]) attach(ctx context.Context, caller enrolment.Agent, sessio
 		end(p.closed)
 	}
 	p.streams[caller.Cluster] = current
+	if p.arrived != nil && !p.arrived.Has(caller.Cluster) {
+		p.arrived.Insert(caller.Cluster)
+		p.influx.Arrived(time.Now())
+	}
 	return ctx, func() {
 		end(nil)
 		p.detach(current, p.grace-time.Since(lastRead(ctx)))
@@ -145,7 +154,7 @@ func (p *presence[S]) Lookup(cluster string) (session *S, silent bool) {
 	if open := p.streams[cluster]; open != nil {
 		return open.session, false
 	}
-	return nil, p.startupGraceOver && p.graceTimers[cluster] == nil
+	return nil, p.arrived == nil && p.graceTimers[cluster] == nil
 }
 
 func (p *presence[S]) all() map[string]*stream[S] {
@@ -157,7 +166,7 @@ func (p *presence[S]) all() map[string]*stream[S] {
 func (p *presence[S]) endStartupGrace() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.startupGraceOver = true
+	p.arrived = nil
 }
 
 func (p *presence[S]) wake(cluster string) {

@@ -4,6 +4,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"pennant.dev/pennant/internal/hub/assignment"
 	"pennant.dev/pennant/internal/hub/mirror"
@@ -19,12 +20,17 @@ func (g *gateway) Project(stream grpc.BidiStreamingServer[wire.ProjectionReport,
 	}
 	defer detach()
 
+	var sent *wire.ProjectionSet
 	assigned := func() (*wire.ProjectionSet, error) {
 		set, err := assignment.All(ctx, g.cache, cluster)
 		if err != nil {
 			return nil, g.unavailable(err)
 		}
 		g.mirror.Assign(ctx, cluster, session, set)
+		if sent != nil && proto.Equal(sent, set) {
+			return nil, nil
+		}
+		sent = set
 		return set, nil
 	}
 	return exchange(ctx, stream, changed, assigned, func(report *wire.ProjectionReport) error {

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"slices"
 
 	"pennant.dev/pennant/internal/protocol/wire"
 )
@@ -28,14 +27,11 @@ func (g *gateway) Rotations(ctx context.Context, request *wire.RotationsRequest)
 // reloadKeysIfNeeded reloads the hub's keys if a new envelope has an unknown signature. The leader
 // may sign with a new key before this replica has read it, and the agent must learn of the key no
 // later than it gets the envelope.
-func (g *gateway) reloadKeysIfNeeded(ctx context.Context, offered, before *wire.DesiredState) {
+func (g *gateway) reloadKeysIfNeeded(ctx context.Context, changed []*wire.Bundle) {
 	if g.Replicas.Leads() {
 		return
 	}
-	for _, b := range offered.GetBundles() {
-		if slices.ContainsFunc(before.GetBundles(), func(old *wire.Bundle) bool { return old.GetEnvelope() == b.GetEnvelope() }) {
-			continue
-		}
+	for _, b := range changed {
 		if _, err := g.Verifier.Open(b.GetEnvelope()); err != nil {
 			if err := g.Keys.CatchUp(ctx); err != nil {
 				g.log.Error(err, "cannot read the hub's keys")

@@ -105,19 +105,22 @@ func (s tunnelServer) Listen(request *wire.ListenRequest, stream grpc.ServerStre
 		return err
 	}
 	defer detach()
-	// Not waited for: only the handler's return unblocks a Send to an agent that has stopped reading.
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case call := <-session.calls:
+	sent := make(chan struct{}, 1)
+	for calls := session.calls; ; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case call := <-calls:
+			calls = nil
+			// Not waited for: only the handler's return unblocks a Send to an agent that has stopped reading.
+			go func() {
 				_ = stream.Send(call) // a failure ends ctx
-			}
+				sent <- struct{}{}
+			}()
+		case <-sent:
+			calls = session.calls
 		}
-	}()
-	<-ctx.Done()
-	return context.Cause(ctx)
+	}
 }
 
 var errNoSuchCall = status.Error(codes.NotFound, "no such call waits for this cluster")

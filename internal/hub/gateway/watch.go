@@ -22,8 +22,13 @@ func (g *gateway) watch(ctx context.Context, informers cache.Cache) error {
 			case before.Spec.Cluster != after.Spec.Cluster:
 				g.wake(before.Spec.Cluster)
 				g.wake(after.Spec.Cluster)
-			case before.Spec != after.Spec:
+			case before.Spec != after.Spec || before.UID != after.UID:
 				g.deliveries.wake(after.Spec.Cluster) // A Projection depends only on whether the Bundle exists.
+			}
+		}),
+		index.OnChange(ctx, informers, &v1alpha1.SpokeCluster{}, func(before, after *v1alpha1.SpokeCluster) {
+			if before != nil && (after == nil || before.Status.Replica != after.Status.Replica) {
+				g.releaseIfElsewhere(ctx, before.Name)
 			}
 		}),
 		assignment.OnClusterChange(ctx, informers, g.wake, g.projections.wakeAll),

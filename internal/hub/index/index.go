@@ -8,7 +8,7 @@ import (
 	"errors"
 	"slices"
 
-	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -21,6 +21,8 @@ const (
 	byDependency = "dependency"
 	byPlacement  = "placement"
 	byProjection = "projection"
+	byClusterUID = "clusterUID"
+	byPublicKey  = "publicKey"
 )
 
 // Register adds the indexes. Call it before the cache starts.
@@ -32,6 +34,8 @@ func Register(ctx context.Context, cache client.FieldIndexer) error {
 		add(ctx, cache, &v1alpha1.Release{}, byPlacement, func(r *v1alpha1.Release) string { return r.Spec.Placement }),
 		add(ctx, cache, &v1alpha1.ProjectedStatus{}, byCluster, func(s *v1alpha1.ProjectedStatus) string { return s.Spec.Cluster }),
 		add(ctx, cache, &v1alpha1.ProjectedStatus{}, byProjection, func(s *v1alpha1.ProjectedStatus) string { return s.Labels[v1alpha1.LabelProjection] }),
+		add(ctx, cache, &v1alpha1.SpokeIdentity{}, byClusterUID, func(i *v1alpha1.SpokeIdentity) string { return i.Spec.ClusterUID }),
+		add(ctx, cache, &v1alpha1.SpokeIdentity{}, byPublicKey, func(i *v1alpha1.SpokeIdentity) string { return i.Spec.PublicKey }),
 	)
 }
 
@@ -44,6 +48,27 @@ func BundlesOfCluster(ctx context.Context, cache client.Reader, cluster string) 
 	var list v1alpha1.BundleList
 	err := cache.List(ctx, &list, client.MatchingFields{byCluster: cluster}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
+}
+
+// BundlesIn is BundlesOfCluster for the indexer of the cache's informer. It copies nothing.
+func BundlesIn(indexer toolscache.Indexer, cluster string) ([]*v1alpha1.Bundle, error) {
+	// These are controller-runtime's names for a field's index, and for its key across namespaces.
+	found, err := indexer.ByIndex("field:"+byCluster, "__all_namespaces/"+cluster)
+	bundles := make([]*v1alpha1.Bundle, len(found))
+	for i, b := range found {
+		bundles[i] = b.(*v1alpha1.Bundle)
+	}
+	return bundles, err
+}
+
+// IdentitiesWith lists the SpokeIdentities that have the cluster UID, and then those that have the key.
+func IdentitiesWith(ctx context.Context, cache client.Reader, clusterUID, publicKey string) ([]v1alpha1.SpokeIdentity, error) {
+	var sameUID, sameKey v1alpha1.SpokeIdentityList
+	err := errors.Join(
+		cache.List(ctx, &sameUID, client.MatchingFields{byClusterUID: clusterUID}, client.UnsafeDisableDeepCopy),
+		cache.List(ctx, &sameKey, client.MatchingFields{byPublicKey: publicKey}, client.UnsafeDisableDeepCopy),
+	)
+	return slices.Concat(sameUID.Items, sameKey.Items), err
 }
 
 // BundlesOfPlacement lists a Placement's Bundles, also once it is gone.
@@ -66,14 +91,6 @@ func ReleasesOfPlacement(ctx context.Context, cache client.Reader, placement cli
 	err := cache.List(ctx, &list, client.InNamespace(placement.Namespace), client.MatchingFields{byPlacement: placement.Name}, client.UnsafeDisableDeepCopy)
 	slices.SortFunc(list.Items, func(a, b v1alpha1.Release) int { return cmp.Compare(a.Spec.Number, b.Spec.Number) })
 	return list.Items, err
-}
-
-// Slim is the cache's transform. It drops managed fields, and the large fields of a Release.
-func Slim(object any) (any, error) {
-	if release, isRelease := object.(*v1alpha1.Release); isRelease {
-		release.Spec.PlacementSpec, release.Status.Clusters = nil, nil
-	}
-	return ctrlcache.TransformStripManagedFields()(object)
 }
 
 // StatusesOfCluster lists a cluster's ProjectedStatuses in every namespace.

@@ -37,12 +37,15 @@ type Election struct {
 	// holder is who had the Lease at the last read.
 	holder          string
 	lastReadFailure time.Time
+	// renewed is when, by its own clock, the holder had last renewed at the last read.
+	renewed          time.Time
+	onAnotherRenewal func()
 }
 
 // NewElection makes no request. A process that restarts under the same name takes its Lease back at
 // once; if the old process still runs, it loses the lead. onLostLease must end the process.
 func NewElection(config *rest.Config, name string, lease time.Duration, onLostLease func(error)) (*Election, error) {
-	e := &Election{lease: lease.Truncate(time.Second), term: newTerm(), onLostLease: onLostLease}
+	e := &Election{lease: lease.Truncate(time.Second), term: newTerm(), onLostLease: onLostLease, onAnotherRenewal: func() {}}
 	var err error
 	// The last argument sets each request's timeout, to half of it.
 	e.Interface, err = resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, v1alpha1.HubNamespace, LeaseName,
@@ -70,7 +73,10 @@ func (e *Election) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord,
 		}
 		return nil, nil, err
 	}
-	e.holder = state.HolderIdentity
+	if state.HolderIdentity == e.holder && e.holder != "" && e.holder != e.Identity() && !state.RenewTime.Time.Equal(e.renewed) {
+		e.onAnotherRenewal()
+	}
+	e.holder, e.renewed = state.HolderIdentity, state.RenewTime.Time
 	if e.lastWritten != nil && (e.holder != e.Identity() || state.LeaderTransitions != e.lastWritten.LeaderTransitions) {
 		e.term.end(ErrLostLease)
 		e.onLostLease(ErrLostLease)

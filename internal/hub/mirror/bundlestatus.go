@@ -45,6 +45,12 @@ func (w *bundleWriter) write(ctx context.Context, key client.ObjectKey) error {
 	if session != nil {
 		report = session.reportOn(key)
 	}
+	if report == nil && !silent {
+		return nil
+	}
+	if current, err = w.Bundles.Whole(ctx, current); current == nil {
+		return err
+	}
 	// Postpone only a Ready report, and only while the status shows that it is out of date.
 	if report.GetState() == wire.BundleReport_STATE_READY && current.Status.ObservedGeneration != current.Generation {
 		if wait := w.bursts.reportDelay(placementOf(current), time.Now()); wait > 0 {

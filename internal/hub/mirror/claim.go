@@ -27,7 +27,7 @@ func (w *clusterWriter) readCluster(ctx context.Context, name string, session *D
 
 // updateClaim sets status.replica. A new session overwrites it once, so the newest connection wins.
 // A session that later finds another name there is disconnected. The leader clears the name of a
-// dead replica, and orphaned is then true.
+// dead replica once its agents have stopped coming back, and orphaned is then true.
 func (w *clusterWriter) updateClaim(ctx context.Context, cluster *v1alpha1.SpokeCluster, session *DeliverySession) (orphaned bool, err error) {
 	switch holder := cluster.Status.Replica; {
 	case session != nil && !session.hasClaimed(cluster):
@@ -35,12 +35,24 @@ func (w *clusterWriter) updateClaim(ctx context.Context, cluster *v1alpha1.Spoke
 	case session != nil && holder != w.Replicas.Name():
 		w.OnClaimLost(cluster.Name, session, holder)
 		return false, errRetry // The retry runs without that session.
-	case holder != "" && w.Replicas.Leads():
-		if orphaned, err = w.Replicas.Gone(ctx, holder); orphaned {
+	case holder != "" && w.Replicas.Leads() && w.Replicas.Absent(holder):
+		if wait := w.departures.of(holder).Wait(time.Now(), w.Replicas.Lease()); wait > 0 {
+			w.queue.addAfter(cluster.Name, wait)
+		} else if orphaned, err = w.Replicas.Gone(ctx, holder); orphaned {
 			cluster.Status.Replica = ""
 		}
 	}
 	return orphaned, err
+}
+
+// noteMove follows clusters from one replica to another. Either side may be nil.
+func (w *clusterWriter) noteMove(before, after *v1alpha1.SpokeCluster) {
+	if before == nil || after == nil {
+		return
+	}
+	if from, to := before.Status.Replica, after.Status.Replica; from != "" && to != "" && from != to {
+		w.departures.of(from).Arrived(time.Now())
+	}
 }
 
 // queueOtherReplicasClusters queues the clusters that name another replica, which may be gone.

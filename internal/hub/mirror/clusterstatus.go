@@ -21,7 +21,8 @@ import (
 // clusterWriter writes the status of SpokeClusters.
 type clusterWriter struct {
 	*shared
-	queue *queue[string]
+	queue      *queue[string]
+	departures departures
 }
 
 // write uses the resourceVersion as a lock, so it keeps the conditions that other controllers add,
@@ -118,7 +119,7 @@ func cleanProperties(reported *wire.ClusterProperties) *v1alpha1.ClusterProperti
 		KubernetesVersion: text.Line(reported.GetKubernetesVersion(), 128),
 		Nodes:             max(reported.GetNodes(), 0),
 		Providers:         providers,
-		APIs:              wire.CleanAPIs(reported.GetApis()),
+		APIs:              reported.GetApis(), // The session has cleaned them.
 		AgentVersion:      text.Line(reported.GetAgentVersion(), 128),
 	}
 }

@@ -22,6 +22,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"pennant.dev/pennant/internal/hub/bundlecache"
 	"pennant.dev/pennant/internal/hub/enrolment"
 	"pennant.dev/pennant/internal/hub/replicas"
 	"pennant.dev/pennant/internal/hub/upsync"
@@ -39,6 +40,7 @@ type Options struct {
 	// Live has no cache.
 	Live        client.Client
 	Replicas    *replicas.Set
+	Bundles     *bundlecache.Cache
 	Deliveries  Streams[DeliverySession]
 	Projections Streams[ProjectionSession]
 	// OnClaimLost is called when a connected cluster names another replica, or none.

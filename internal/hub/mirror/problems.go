@@ -147,3 +147,26 @@ func (w *problemWriter) queueAll(ctx context.Context) {
 		w.queue.addLast(client.ObjectKeyFromObject(&projections.Items[i]))
 	}
 }
+
+// queueFor queues a Projection only if a cluster has or had a problem with it, since a write reads every cluster. If a
+// write under way lists the cluster, its event queues the Projection again.
+func (w *problemWriter) queueFor(ctx context.Context, key client.ObjectKey, cluster string) {
+	projection, err := index.Find[v1alpha1.Projection](ctx, w.cache, key)
+	if w.logCacheError(err); projection == nil {
+		return
+	}
+	session, _ := w.Projections.Lookup(cluster)
+	if session != nil && session.problem(key).reason != "" ||
+		slices.ContainsFunc(projection.Status.Problems, func(p v1alpha1.ClusterProblem) bool { return p.Cluster == cluster }) {
+		w.queue.add(key)
+	}
+}
+
+// queueAllFor is queueFor for every Projection.
+func (w *problemWriter) queueAllFor(ctx context.Context, cluster string) {
+	var projections v1alpha1.ProjectionList
+	w.logCacheError(w.cache.List(ctx, &projections, client.UnsafeDisableDeepCopy))
+	for i := range projections.Items {
+		w.queueFor(ctx, client.ObjectKeyFromObject(&projections.Items[i]), cluster)
+	}
+}

@@ -70,6 +70,16 @@ func (w *statusWriter) write(ctx context.Context, key statusKey) error {
 		return err
 	}
 	next := known.decide(current, time.Now())
+	if next.want != nil && index.IsDropped(next.want.Status) {
+		if isMarked(current, known.projection, next.want) {
+			return nil
+		}
+		// The write keeps the last known objectStatus, which only the API server has.
+		if current, err = index.Find[v1alpha1.ProjectedStatus](ctx, w.Live, key.ObjectKey); err != nil {
+			return err
+		}
+		next = known.decide(current, time.Now())
+	}
 	if next.expiresIn > 0 {
 		w.queue.addAfter(key, next.expiresIn)
 	}
@@ -85,6 +95,13 @@ func (w *statusWriter) write(ctx context.Context, key statusKey) error {
 		return w.putStatus(ctx, key, known.projection, current, *next.want)
 	}
 	return nil
+}
+
+// isMarked reports whether a ProjectedStatus is Unknown already, for the cause that is wanted.
+func isMarked(current *v1alpha1.ProjectedStatus, projection *v1alpha1.Projection, want *desiredStatus) bool {
+	state, unedited := condition.Read(current.Status.Conditions, current.Generation)
+	return unedited && metav1.IsControlledBy(current, projection) && want.Removed.IsZero() && current.Status.Health == v1alpha1.HealthUnknown &&
+		want.Health == v1alpha1.HealthUnknown && state.Reason == want.Reason && current.Status.Message == want.Message
 }
 
 func (w *statusWriter) deleteStatus(ctx context.Context, status *v1alpha1.ProjectedStatus) error {

@@ -26,7 +26,7 @@ func (m *Mirror) RecordDelivery(cluster string, session *DeliverySession, report
 // Assign tells a session which Projections are about to be sent on its stream.
 func (m *Mirror) Assign(ctx context.Context, cluster string, session *ProjectionSession, set *wire.ProjectionSet) {
 	for _, dropped := range session.assign(set) {
-		m.problems.queue.add(dropped)
+		m.problems.queueFor(ctx, dropped, cluster)
 	}
 	m.clusters.queueIfTruncationChanged(ctx, cluster)
 }
@@ -49,7 +49,7 @@ func (m *Mirror) RecordProjection(ctx context.Context, cluster string, session *
 		m.queueStatusesOfCluster(ctx, cluster)
 	}
 	if changed.kinds || changed.truncation {
-		m.problems.queue.add(client.ObjectKey{Namespace: report.GetNamespace(), Name: report.GetName()})
+		m.problems.queueFor(ctx, client.ObjectKey{Namespace: report.GetNamespace(), Name: report.GetName()}, cluster)
 		m.clusters.queueIfTruncationChanged(ctx, cluster)
 	}
 	return nil

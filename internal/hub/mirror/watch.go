@@ -31,6 +31,7 @@ func (m *Mirror) watch(ctx context.Context, informers cache.Cache) error {
 		}),
 		index.OnChange(ctx, informers, &v1alpha1.SpokeCluster{}, func(before, after *v1alpha1.SpokeCluster) {
 			name := index.Either(before, after).Name
+			m.clusters.noteMove(before, after)
 			m.clusters.queue.add(name)
 			m.problems.queueTruncated(before, after)
 			if before != nil && (after == nil || before.Status.Replica != after.Status.Replica) && m.Owns(after) {
@@ -82,7 +83,7 @@ func (m *Mirror) RefreshDeliveries(ctx context.Context, cluster string) {
 func (m *Mirror) RefreshProjections(ctx context.Context, cluster string) {
 	m.queueStatusesOfCluster(ctx, cluster)
 	m.clusters.queueIfTruncationChanged(ctx, cluster)
-	m.problems.queueAll(ctx)
+	m.problems.queueAllFor(ctx, cluster)
 }
 
 func (m *Mirror) queueStatusesOfCluster(ctx context.Context, cluster string) {

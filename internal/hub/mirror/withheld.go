@@ -21,22 +21,23 @@ func offeredSize(b *v1alpha1.Bundle) int { return len(b.Spec.Envelope) + framing
 // withhold picks the Bundles to leave out so that the others fit in limit, and returns a report for each. It takes
 // the largest of whichever namespace has the most, so that one namespace cannot crowd out another. An agent leaves a
 // Placement that it is not sent as it is.
-func withhold(bundles []v1alpha1.Bundle, limit int) map[client.ObjectKey]*wire.BundleReport {
+func withhold(bundles []*v1alpha1.Bundle, limit int) map[client.ObjectKey]*wire.BundleReport {
 	total := 0
-	for i := range bundles {
-		total += offeredSize(&bundles[i])
+	for _, b := range bundles {
+		total += offeredSize(b)
 	}
 	if total <= limit {
 		return nil
 	}
 	used, smallestFirst := map[string]int{}, map[string][]*v1alpha1.Bundle{}
-	for i := range bundles {
-		b := &bundles[i]
+	for _, b := range bundles {
 		used[b.Namespace] += offeredSize(b)
 		smallestFirst[b.Namespace] = append(smallestFirst[b.Namespace], b)
 	}
 	for _, own := range smallestFirst {
-		slices.SortStableFunc(own, func(a, b *v1alpha1.Bundle) int { return cmp.Compare(offeredSize(a), offeredSize(b)) })
+		slices.SortFunc(own, func(a, b *v1alpha1.Bundle) int {
+			return cmp.Or(cmp.Compare(offeredSize(a), offeredSize(b)), cmp.Compare(a.Name, b.Name))
+		})
 	}
 	namespaces, withheld := slices.Sorted(maps.Keys(used)), map[client.ObjectKey]*wire.BundleReport{}
 	for total > limit {

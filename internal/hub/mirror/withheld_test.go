@@ -15,9 +15,9 @@ import (
 
 func TestOneNamespacesBundlesCannotCrowdOutAnothers(t *testing.T) {
 	envelope := strings.Repeat("e", 1<<20)
-	var bundles []v1alpha1.Bundle
+	var bundles []*v1alpha1.Bundle
 	add := func(namespace, placement string, size int) {
-		bundles = append(bundles, v1alpha1.Bundle{
+		bundles = append(bundles, &v1alpha1.Bundle{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: v1alpha1.BundleName(placement, "edge")},
 			Spec:       v1alpha1.BundleSpec{Placement: placement, Cluster: "edge", Envelope: envelope[:size]},
 		})
@@ -28,7 +28,7 @@ func TestOneNamespacesBundlesCannotCrowdOutAnothers(t *testing.T) {
 		add("greedy", fmt.Sprint("large-", i), 800<<10)
 	}
 	var session DeliverySession
-	desired, changed := session.offer(bundles)
+	desired, changed := session.offer(bundles, false)
 	if size := proto.Size(desired); size > wire.MaxDesiredBytes || size < wire.MaxDesiredBytes-1<<20 || len(changed)+len(desired.GetBundles()) != len(bundles) {
 		t.Fatalf("%d Bundles are offered in %d bytes, and %d are withheld", len(desired.GetBundles()), size, len(changed))
 	}
@@ -40,7 +40,7 @@ func TestOneNamespacesBundlesCannotCrowdOutAnothers(t *testing.T) {
 		}
 	}
 	last := bundles[len(bundles)-1:]
-	if desired, _ := session.offer(last); len(desired.GetBundles()) != 1 || session.reportOn(client.ObjectKeyFromObject(&last[0])) != nil {
+	if desired, _ := session.offer(last, false); len(desired.GetBundles()) != 1 || session.reportOn(client.ObjectKeyFromObject(last[0])) != nil {
 		t.Error("a Bundle is still withheld though there is room")
 	}
 }

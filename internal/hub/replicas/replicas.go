@@ -79,9 +79,15 @@ func (s *Set) AddressOf(name string) string { return s.members.address(name) }
 // OnGone sets a callback for when a replica may have gone. Call it before Start.
 func (s *Set) OnGone(callback func()) { s.onGone = callback }
 
+// Absent is Gone as far as the watch of Leases tells, without a request.
+func (s *Set) Absent(name string) bool { return name != s.Name() && s.members.absent(name) }
+
+// Lease returns how long a replica, or a cluster, may be silent.
+func (s *Set) Lease() time.Duration { return s.options.Lease }
+
 // Gone reports whether another replica has been dead or stopped for a whole lease.
 func (s *Set) Gone(ctx context.Context, name string) (bool, error) {
-	if name == s.Name() || !s.members.absent(name) {
+	if !s.Absent(name) {
 		return false, nil
 	}
 	// Ask the API server: the Lease may be too new for the watch.

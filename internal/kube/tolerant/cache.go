@@ -28,12 +28,16 @@ func NewCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
 	if len(options.DefaultNamespaces) > 1 || len(options.ByObject) > 0 || options.DefaultLabelSelector != nil || options.DefaultFieldSelector != nil {
 		return nil, errors.New("a tolerant cache takes at most one namespace, and no selector")
 	}
+	newInformer := options.NewInformer
+	if newInformer == nil {
+		newInformer = toolscache.NewSharedIndexInformer
+	}
 	options.NewInformer = func(source toolscache.ListerWatcher, object runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 		// The API server decodes metadata and the core group into the same Go types, so those need no care.
 		if kinds, _, err := options.Scheme.ObjectKinds(object); err == nil && kinds[0].Group != "" && kinds[0].Group != metav1.GroupName {
 			source = ListWatch(config, options, kinds[0])
 		}
-		return toolscache.NewSharedIndexInformer(source, object, resync, indexers)
+		return newInformer(source, object, resync, indexers)
 	}
 	return cache.New(config, options)
 }

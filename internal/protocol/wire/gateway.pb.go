@@ -287,6 +287,12 @@ type DesiredState struct {
 	Bundles []*Bundle              `protobuf:"bytes,1,rep,name=bundles,proto3" json:"bundles,omitempty"`
 	// The generation of the hub's keys. No bundle above is signed by a later one.
 	KeyGeneration int64 `protobuf:"varint,2,opt,name=key_generation,json=keyGeneration,proto3" json:"key_generation,omitempty"`
+	// If set, bundles has only those that are new or changed since the stream's last
+	// message, and the others stand. It is never set in a stream's first message, nor
+	// unless the agent has sent the header pennant-partial-states.
+	Partial bool `protobuf:"varint,25,opt,name=partial,proto3" json:"partial,omitempty"`
+	// In a partial state, the bundles that are now absent. They have no envelope.
+	Absent        []*Bundle `protobuf:"bytes,26,rep,name=absent,proto3" json:"absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -333,6 +339,20 @@ func (x *DesiredState) GetKeyGeneration() int64 {
 		return x.KeyGeneration
 	}
 	return 0
+}
+
+func (x *DesiredState) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *DesiredState) GetAbsent() []*Bundle {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
 }
 
 // Bundle is an envelope and its address. The address is not trusted.
@@ -1783,10 +1803,12 @@ const file_gateway_proto_rawDesc = "" +
 	"\x10RotationsRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x03R\x05after\"1\n" +
 	"\x11RotationsResponse\x12\x1c\n" +
-	"\trotations\x18\x01 \x03(\fR\trotations\"k\n" +
+	"\trotations\x18\x01 \x03(\fR\trotations\"\xb9\x01\n" +
 	"\fDesiredState\x124\n" +
 	"\abundles\x18\x01 \x03(\v2\x1a.pennant.gateway.v1.BundleR\abundles\x12%\n" +
-	"\x0ekey_generation\x18\x02 \x01(\x03R\rkeyGeneration\"`\n" +
+	"\x0ekey_generation\x18\x02 \x01(\x03R\rkeyGeneration\x12\x18\n" +
+	"\apartial\x18\x19 \x01(\bR\apartial\x122\n" +
+	"\x06absent\x18\x1a \x03(\v2\x1a.pennant.gateway.v1.BundleR\x06absent\"`\n" +
 	"\x06Bundle\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1c\n" +
 	"\tplacement\x18\x02 \x01(\tR\tplacement\x12\x1a\n" +
@@ -1975,41 +1997,42 @@ var file_gateway_proto_goTypes = []any{
 }
 var file_gateway_proto_depIdxs = []int32{
 	6,  // 0: pennant.gateway.v1.DesiredState.bundles:type_name -> pennant.gateway.v1.Bundle
-	8,  // 1: pennant.gateway.v1.AgentReport.properties:type_name -> pennant.gateway.v1.ClusterProperties
-	9,  // 2: pennant.gateway.v1.AgentReport.bundles:type_name -> pennant.gateway.v1.BundleReport
-	0,  // 3: pennant.gateway.v1.BundleReport.state:type_name -> pennant.gateway.v1.BundleReport.State
-	11, // 4: pennant.gateway.v1.BundleReport.objects:type_name -> pennant.gateway.v1.ObjectCounts
-	10, // 5: pennant.gateway.v1.BundleReport.leftovers:type_name -> pennant.gateway.v1.Leftovers
-	15, // 6: pennant.gateway.v1.ProjectionSet.projections:type_name -> pennant.gateway.v1.Projection
-	16, // 7: pennant.gateway.v1.Projection.resources:type_name -> pennant.gateway.v1.Resource
-	16, // 8: pennant.gateway.v1.Resource.owned:type_name -> pennant.gateway.v1.Resource
-	17, // 9: pennant.gateway.v1.Resource.reading:type_name -> pennant.gateway.v1.Reading
-	25, // 10: pennant.gateway.v1.Reading.fields:type_name -> pennant.gateway.v1.Reading.FieldsEntry
-	18, // 11: pennant.gateway.v1.Reading.health:type_name -> pennant.gateway.v1.HealthRules
-	22, // 12: pennant.gateway.v1.ProjectionReport.changed:type_name -> pennant.gateway.v1.ObjectState
-	21, // 13: pennant.gateway.v1.ProjectionReport.removed:type_name -> pennant.gateway.v1.ObjectRef
-	24, // 14: pennant.gateway.v1.ProjectionReport.kinds:type_name -> pennant.gateway.v1.KindState
-	20, // 15: pennant.gateway.v1.ProjectionReport.results:type_name -> pennant.gateway.v1.Result
-	22, // 16: pennant.gateway.v1.Result.state:type_name -> pennant.gateway.v1.ObjectState
-	21, // 17: pennant.gateway.v1.ObjectState.object:type_name -> pennant.gateway.v1.ObjectRef
-	21, // 18: pennant.gateway.v1.ObjectState.owner:type_name -> pennant.gateway.v1.ObjectRef
-	23, // 19: pennant.gateway.v1.ObjectState.content:type_name -> pennant.gateway.v1.Content
-	26, // 20: pennant.gateway.v1.Content.labels:type_name -> pennant.gateway.v1.Content.LabelsEntry
-	1,  // 21: pennant.gateway.v1.Gateway.Enroll:input_type -> pennant.gateway.v1.EnrollRequest
-	3,  // 22: pennant.gateway.v1.Gateway.Rotations:input_type -> pennant.gateway.v1.RotationsRequest
-	7,  // 23: pennant.gateway.v1.Gateway.Deliver:input_type -> pennant.gateway.v1.AgentReport
-	12, // 24: pennant.gateway.v1.Gateway.FetchLayer:input_type -> pennant.gateway.v1.FetchLayerRequest
-	19, // 25: pennant.gateway.v1.Gateway.Project:input_type -> pennant.gateway.v1.ProjectionReport
-	2,  // 26: pennant.gateway.v1.Gateway.Enroll:output_type -> pennant.gateway.v1.EnrollResponse
-	4,  // 27: pennant.gateway.v1.Gateway.Rotations:output_type -> pennant.gateway.v1.RotationsResponse
-	5,  // 28: pennant.gateway.v1.Gateway.Deliver:output_type -> pennant.gateway.v1.DesiredState
-	13, // 29: pennant.gateway.v1.Gateway.FetchLayer:output_type -> pennant.gateway.v1.LayerChunk
-	14, // 30: pennant.gateway.v1.Gateway.Project:output_type -> pennant.gateway.v1.ProjectionSet
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	6,  // 1: pennant.gateway.v1.DesiredState.absent:type_name -> pennant.gateway.v1.Bundle
+	8,  // 2: pennant.gateway.v1.AgentReport.properties:type_name -> pennant.gateway.v1.ClusterProperties
+	9,  // 3: pennant.gateway.v1.AgentReport.bundles:type_name -> pennant.gateway.v1.BundleReport
+	0,  // 4: pennant.gateway.v1.BundleReport.state:type_name -> pennant.gateway.v1.BundleReport.State
+	11, // 5: pennant.gateway.v1.BundleReport.objects:type_name -> pennant.gateway.v1.ObjectCounts
+	10, // 6: pennant.gateway.v1.BundleReport.leftovers:type_name -> pennant.gateway.v1.Leftovers
+	15, // 7: pennant.gateway.v1.ProjectionSet.projections:type_name -> pennant.gateway.v1.Projection
+	16, // 8: pennant.gateway.v1.Projection.resources:type_name -> pennant.gateway.v1.Resource
+	16, // 9: pennant.gateway.v1.Resource.owned:type_name -> pennant.gateway.v1.Resource
+	17, // 10: pennant.gateway.v1.Resource.reading:type_name -> pennant.gateway.v1.Reading
+	25, // 11: pennant.gateway.v1.Reading.fields:type_name -> pennant.gateway.v1.Reading.FieldsEntry
+	18, // 12: pennant.gateway.v1.Reading.health:type_name -> pennant.gateway.v1.HealthRules
+	22, // 13: pennant.gateway.v1.ProjectionReport.changed:type_name -> pennant.gateway.v1.ObjectState
+	21, // 14: pennant.gateway.v1.ProjectionReport.removed:type_name -> pennant.gateway.v1.ObjectRef
+	24, // 15: pennant.gateway.v1.ProjectionReport.kinds:type_name -> pennant.gateway.v1.KindState
+	20, // 16: pennant.gateway.v1.ProjectionReport.results:type_name -> pennant.gateway.v1.Result
+	22, // 17: pennant.gateway.v1.Result.state:type_name -> pennant.gateway.v1.ObjectState
+	21, // 18: pennant.gateway.v1.ObjectState.object:type_name -> pennant.gateway.v1.ObjectRef
+	21, // 19: pennant.gateway.v1.ObjectState.owner:type_name -> pennant.gateway.v1.ObjectRef
+	23, // 20: pennant.gateway.v1.ObjectState.content:type_name -> pennant.gateway.v1.Content
+	26, // 21: pennant.gateway.v1.Content.labels:type_name -> pennant.gateway.v1.Content.LabelsEntry
+	1,  // 22: pennant.gateway.v1.Gateway.Enroll:input_type -> pennant.gateway.v1.EnrollRequest
+	3,  // 23: pennant.gateway.v1.Gateway.Rotations:input_type -> pennant.gateway.v1.RotationsRequest
+	7,  // 24: pennant.gateway.v1.Gateway.Deliver:input_type -> pennant.gateway.v1.AgentReport
+	12, // 25: pennant.gateway.v1.Gateway.FetchLayer:input_type -> pennant.gateway.v1.FetchLayerRequest
+	19, // 26: pennant.gateway.v1.Gateway.Project:input_type -> pennant.gateway.v1.ProjectionReport
+	2,  // 27: pennant.gateway.v1.Gateway.Enroll:output_type -> pennant.gateway.v1.EnrollResponse
+	4,  // 28: pennant.gateway.v1.Gateway.Rotations:output_type -> pennant.gateway.v1.RotationsResponse
+	5,  // 29: pennant.gateway.v1.Gateway.Deliver:output_type -> pennant.gateway.v1.DesiredState
+	13, // 30: pennant.gateway.v1.Gateway.FetchLayer:output_type -> pennant.gateway.v1.LayerChunk
+	14, // 31: pennant.gateway.v1.Gateway.Project:output_type -> pennant.gateway.v1.ProjectionSet
+	27, // [27:32] is the sub-list for method output_type
+	22, // [22:27] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_gateway_proto_init() }

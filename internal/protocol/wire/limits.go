@@ -7,6 +7,9 @@ import "time"
 // agent runs. It exposes keys that were copied into another cluster.
 const ClusterUIDHeader = "pennant-cluster-uid"
 
+// PartialStatesHeader, on a Deliver call, says that the agent understands a partial DesiredState.
+const PartialStatesHeader = "pennant-partial-states"
+
 // Limits that the agent keeps to and the gateway enforces.
 const (
 	// MaxReportBytes is the size of one message from an agent.

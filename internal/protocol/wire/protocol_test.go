@@ -45,7 +45,7 @@ func TestNothingOnTheWireChangesOrGoes(t *testing.T) {
 }
 
 func contract() []string {
-	lines := []string{"header " + ClusterUIDHeader, "header " + ProtocolHeader}
+	lines := []string{"header " + ClusterUIDHeader, "header " + ProtocolHeader, "header " + PartialStatesHeader}
 	protoregistry.GlobalFiles.RangeFilesByPackage("pennant.gateway.v1", func(file protoreflect.FileDescriptor) bool {
 		for _, service := range all(file.Services()) {
 			for _, m := range all(service.Methods()) {

@@ -168,6 +168,7 @@ func (h *hub) send(s deliverStream, keyGeneration int64, placements ...string) {
 type agent struct {
 	*hubclient.Client
 	desired chan []*wire.Bundle
+	changes chan *wire.DesiredState
 	// projectionCalls gets the name of each hubclient.Projections method as it returns a result.
 	projectionCalls   chan string
 	projectionReports chan *wire.ProjectionReport
@@ -177,7 +178,7 @@ func (h *hub) newAgent() *agent {
 	keys := must(identity.ParseAgentKeys(must(identity.GenerateAgentKeys())))
 	client := must(hubclient.New(h.token, keys, clusterUID))
 	h.t.Cleanup(func() { _ = client.Close() })
-	return &agent{client, make(chan []*wire.Bundle, 64), make(chan string, 64), make(chan *wire.ProjectionReport, 64)}
+	return &agent{client, make(chan []*wire.Bundle, 64), make(chan *wire.DesiredState, 64), make(chan string, 64), make(chan *wire.ProjectionReport, 64)}
 }
 
 func (a *agent) start(t *testing.T) {
@@ -193,6 +194,10 @@ func (a *agent) report(placement, message string) {
 func (a *agent) SetDesired(bundles []*wire.Bundle) { a.desired <- bundles }
 func (a *agent) SetProjections([]*wire.Projection) { a.projectionCalls <- "SetProjections" }
 func (a *agent) Resend()                           { a.projectionCalls <- "Resend" }
+
+func (a *agent) ChangeDesired(changed, absent []*wire.Bundle) {
+	a.changes <- &wire.DesiredState{Bundles: changed, Absent: absent}
+}
 
 func (a *agent) Next(ctx context.Context) (*wire.ProjectionReport, error) {
 	select {

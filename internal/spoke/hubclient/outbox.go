@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"google.golang.org/protobuf/proto"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/internal/protocol/bundle"
 	"pennant.dev/pennant/internal/protocol/wire"
@@ -26,9 +27,9 @@ type outbox struct {
 	propertiesUnsent bool
 	repairs          uint32
 	reports          map[bundle.Placement]*wire.BundleReport
-	// unsent has a key for each Placement in the hub's last DesiredState, as the gateway
-	// accepts reports on no others. The value is true if its report is yet to be sent.
-	unsent map[bundle.Placement]bool
+	// desired has the Placements that the hub offers on this stream, as the gateway accepts reports on no others.
+	// unsent has those of them with a report that is yet to be sent.
+	desired, unsent sets.Set[bundle.Placement]
 }
 
 func newOutbox() *outbox {
@@ -40,8 +41,8 @@ func (c *Client) ReportBundle(report *wire.BundleReport) {
 	o, key := c.outbox, bundle.Placement{Namespace: report.GetNamespace(), Name: report.GetPlacement()}
 	o.update(func() {
 		o.reports[key] = report
-		if _, desired := o.unsent[key]; desired {
-			o.unsent[key] = true
+		if o.desired.Has(key) {
+			o.unsent.Insert(key)
 		}
 	})
 }
@@ -58,26 +59,53 @@ func (c *Client) ReportRepair() {
 
 // resetSent prepares for a new stream, on which nothing has been sent or received.
 func (o *outbox) resetSent() {
-	o.update(func() { o.propertiesUnsent, o.unsent = o.properties != nil, nil })
+	o.update(func() {
+		o.propertiesUnsent, o.desired, o.unsent = o.properties != nil, sets.New[bundle.Placement](), sets.New[bundle.Placement]()
+	})
 }
 
 // setDesired notes which Placements the hub has sent. The report on each one that is
 // new to this stream is sent, even if it was sent on an earlier stream.
 func (o *outbox) setDesired(bundles []*wire.Bundle) {
 	o.update(func() {
-		unsent := make(map[bundle.Placement]bool, len(bundles))
+		absent := o.desired.Clone()
 		for _, b := range bundles {
-			key := bundle.Placement{Namespace: b.GetNamespace(), Name: b.GetPlacement()}
-			pending, known := o.unsent[key]
-			unsent[key] = pending || !known
+			o.addDesired(addressOf(b))
+			absent.Delete(addressOf(b))
 		}
-		for key := range o.unsent {
-			if _, desired := unsent[key]; !desired {
-				delete(o.reports, key) // The agent reports afresh on a Placement that comes back.
-			}
+		for key := range absent {
+			o.removeDesired(key)
 		}
-		o.unsent = unsent
 	})
+}
+
+// changeDesired is setDesired for a partial state.
+func (o *outbox) changeDesired(changed, absent []*wire.Bundle) {
+	o.update(func() {
+		for _, b := range changed {
+			o.addDesired(addressOf(b))
+		}
+		for _, b := range absent {
+			o.removeDesired(addressOf(b))
+		}
+	})
+}
+
+func (o *outbox) addDesired(key bundle.Placement) {
+	if !o.desired.Has(key) && o.reports[key] != nil {
+		o.unsent.Insert(key)
+	}
+	o.desired.Insert(key)
+}
+
+func (o *outbox) removeDesired(key bundle.Placement) {
+	o.desired.Delete(key)
+	o.unsent.Delete(key)
+	delete(o.reports, key) // The agent reports afresh on a Placement that comes back.
+}
+
+func addressOf(b *wire.Bundle) bundle.Placement {
+	return bundle.Placement{Namespace: b.GetNamespace(), Name: b.GetPlacement()}
 }
 
 func (o *outbox) update(change func()) {
@@ -113,11 +141,13 @@ func (o *outbox) take() *wire.AgentReport {
 		message.Properties, o.propertiesUnsent = o.properties, false
 	}
 	size := proto.Size(message)
-	for key, unsent := range o.unsent {
-		if unsent && o.reports[key] != nil && len(message.Bundles) < maxBatch && size < maxBatchBytes {
-			size += proto.Size(o.reports[key])
-			message.Bundles, o.unsent[key] = append(message.Bundles, o.reports[key]), false
+	for key := range o.unsent {
+		if len(message.Bundles) >= maxBatch || size >= maxBatchBytes {
+			break
 		}
+		size += proto.Size(o.reports[key])
+		message.Bundles = append(message.Bundles, o.reports[key])
+		o.unsent.Delete(key)
 	}
 	return message
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
@@ -35,7 +36,10 @@ const reconnectSpread = time.Second
 
 // Deliveries takes the bundles that the hub offers.
 type Deliveries interface {
+	// SetDesired takes all of them. It is called first on each connection.
 	SetDesired([]*wire.Bundle)
+	// ChangeDesired takes those that are new or changed, and the addresses of those that are no longer offered.
+	ChangeDesired(changed, absent []*wire.Bundle)
 }
 
 // Projections takes the hub's projections, and gives reports on them.
@@ -119,7 +123,7 @@ func (c *Client) runStreams(ctx context.Context, log logr.Logger, deliveries Del
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
-	deliver, err := c.Gateway.Deliver(ctx)
+	deliver, err := c.Gateway.Deliver(metadata.AppendToOutgoingContext(ctx, wire.PartialStatesHeader, "true"))
 	if err != nil {
 		return err
 	}
@@ -127,7 +131,8 @@ func (c *Client) runStreams(ctx context.Context, log logr.Logger, deliveries Del
 	go c.serveTunnel(ctx, log)
 	c.outbox.resetSent()
 	runStream(ctx, group, deliver, c.outbox.next, func(desired *wire.DesiredState, first bool) {
-		if !c.followRotation(ctx, log, desired.GetKeyGeneration()) {
+		// Messages may still come after cancel, and must not be taken without the one that was skipped.
+		if ctx.Err() != nil || !c.followRotation(ctx, log, desired.GetKeyGeneration()) {
 			cancel()
 			return
 		}
@@ -135,6 +140,11 @@ func (c *Client) runStreams(ctx context.Context, log logr.Logger, deliveries Del
 			header, _ := deliver.Header()
 			log.Info("connected to the hub", "bundles", len(desired.GetBundles()), "hubProtocol", header.Get(wire.ProtocolHeader))
 			onConnected()
+		}
+		if desired.GetPartial() {
+			c.outbox.changeDesired(desired.GetBundles(), desired.GetAbsent())
+			deliveries.ChangeDesired(desired.GetBundles(), desired.GetAbsent())
+			return
 		}
 		c.outbox.setDesired(desired.GetBundles())
 		deliveries.SetDesired(desired.GetBundles())
