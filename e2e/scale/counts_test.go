@@ -37,7 +37,11 @@ func TestCostFollowsTheChange(t *testing.T) {
 	expect("a commit that changes nothing", writes(func() {}), nil)
 
 	// One write for the envelope, and one for the report.
+	sent := changedEnvelopes.Load()
 	expect("a change to one Placement", writes(func() { f.deliver(f.changeApps(1)) }), map[string]int{bundles: 2 * clusters, releases: 2})
+	if sent = changedEnvelopes.Load() - sent; sent != clusters {
+		t.Errorf("a change to one Placement sent %d envelopes, want one for each cluster", sent)
+	}
 
 	expect("a relabelled cluster", writes(func() { f.deliver(f.relabel()) }), map[string]int{bundles: 2 * placements, spokeClusters: 1, releases: 2 * placements})
 

@@ -17,6 +17,8 @@ type Applier struct {
 
 	// Guarded by the engine's lock.
 	claims
+	// indexed has its keys in the engine's claimIndex.
+	indexed []uint64
 	// waiters are the Appliers whose last pass depended on these claims.
 	waiters map[*Applier]bool
 	// comparing means that the last pass compared objects with git instead of writing them.
@@ -51,6 +53,7 @@ func (a *Applier) Close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.appliers, a.placement)
+	e.claimed.remove(a)
 	a.wakeWaiters()
 	for _, other := range e.appliers {
 		delete(other.waiters, a)

@@ -96,8 +96,11 @@ func (w *kindWatch) isCompared(live *liveObject) bool {
 
 // wakeInterested wakes the Placements that want an object, or may be pruning it.
 func (w *kindWatch) wakeInterested(was *liveObject) {
-	for a := range w.subscribers {
-		if a.placement == was.owner || a.accepted.find(object.ID{GroupKind: w.kind, NamespacedName: was.NamespacedName}) != nil {
+	if owner := w.engine.appliers[was.owner]; w.subscribers[owner] {
+		owner.wake()
+	}
+	for _, a := range w.engine.claimed.candidates(was.NamespacedName) {
+		if w.subscribers[a] && a.accepted.find(object.ID{GroupKind: w.kind, NamespacedName: was.NamespacedName}) != nil {
 			a.wake()
 		}
 	}

@@ -33,6 +33,7 @@ func (a *Applier) SetOffer(offer Offer) {
 	defer a.engine.mu.Unlock()
 	if offer != a.offer {
 		a.offer = offer
+		a.engine.claimed.update(a)
 		a.wakeWaiters()
 	}
 }
@@ -67,6 +68,7 @@ func (a *Applier) setClaims(content *Content, inventory []v1alpha1.InventoryEntr
 	for _, entry := range inventory {
 		a.listed[object.IDOf(entry.ObjectReference)] = true
 	}
+	a.engine.claimed.update(a)
 	a.wakeWaiters()
 }
 
@@ -113,24 +115,29 @@ func (a *Applier) claimOn(ids []object.ID) ownership.Claim {
 // asks for a pass when one of them changes.
 func (a *Applier) otherClaims(id object.ID, uid types.UID) (found []ownership.Claim) {
 	ids := a.engine.aliases(id, uid)
-	var unread *Applier
-	for _, other := range a.engine.appliers {
+	for _, other := range a.engine.claimed.candidates(id.NamespacedName) {
 		if other == a || other.placement.Namespace != a.placement.Namespace {
 			continue
 		}
-		if claim := other.claimOn(ids); claim.Accepted.Present || claim.Offered.Present || claim.Listed {
+		if claim := other.claimOn(ids); isKnownClaim(claim) {
 			a.waitFor(other)
 			found = append(found, claim)
-		} else if claim.Unread && (unread == nil || other.placement.Name > unread.placement.Name) {
-			unread = other // One is enough. The last by name tends to be read last, which saves passes.
 		}
 	}
-	if unread != nil {
-		a.waitFor(unread)
-		found = append(found, unread.claimOn(ids))
+	// One unread offer is enough. The last by name tends to be read last, which saves passes.
+	for _, other := range slices.Backward(a.engine.claimed.unread[a.placement.Namespace]) {
+		if claim := other.claimOn(ids); other != a && !isKnownClaim(claim) {
+			a.waitFor(other)
+			found = append(found, claim)
+			break
+		}
 	}
 	slices.SortFunc(found, func(a, b ownership.Claim) int { return strings.Compare(a.Placement.Name, b.Placement.Name) })
 	return found
+}
+
+func isKnownClaim(claim ownership.Claim) bool {
+	return claim.Accepted.Present || claim.Offered.Present || claim.Listed
 }
 
 // anyWanted reports whether some Placement wants an object that matches.

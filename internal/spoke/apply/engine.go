@@ -42,6 +42,7 @@ type Engine struct {
 
 	mu       sync.Mutex // never held across a request
 	appliers map[bundle.Placement]*Applier
+	claimed  claimIndex
 	watches  map[schema.GroupKind]*kindWatch
 	jobRuns  jobRuns
 	// locked holds the objects that are being written, each with the Appliers that wait for it.

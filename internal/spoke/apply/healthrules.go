@@ -48,7 +48,7 @@ func (e *Engine) judgeLive(u *unstructured.Unstructured) *liveObject {
 	id := object.ID{GroupKind: u.GroupVersionKind().GroupKind(), NamespacedName: live.NamespacedName}
 	var rules []*healthRule
 	e.mu.Lock()
-	for _, a := range e.appliers {
+	for _, a := range e.claimed.candidates(id.NamespacedName) {
 		if a.accepted.find(id) != nil {
 			if rule := a.accepted.rules[id.GroupKind]; rule != nil && rule.err == nil {
 				rules = append(rules, rule)

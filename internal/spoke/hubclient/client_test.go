@@ -287,3 +287,27 @@ func TestAFailedProjectStreamIsOpenedAgainAndDeliveryGoesOn(t *testing.T) {
 		t.Error("the agent opened another Deliver stream")
 	}
 }
+
+func TestAPartialStateChangesOnlyThePlacementsThatItNames(t *testing.T) {
+	t.Parallel()
+	h := newHub(t)
+	a := h.newAgent()
+	a.report("dns", "early")
+	a.start(t)
+	s := h.admit()
+	if len(metadata.ValueFromIncomingContext(s.Context(), wire.PartialStatesHeader)) == 0 {
+		t.Error("the agent did not ask for partial states")
+	}
+	h.send(s, 0, "web", "db")
+	change := &wire.DesiredState{Bundles: []*wire.Bundle{{Namespace: "fleet", Placement: "dns"}}, Absent: []*wire.Bundle{{Namespace: "fleet", Placement: "db"}}}
+	if err := s.Send(&wire.DesiredState{Partial: true, Bundles: change.GetBundles(), Absent: change.GetAbsent()}); err != nil {
+		t.Fatal(err)
+	}
+	if got := receive(t, "the change", a.changes); !proto.Equal(got, change) || len(a.desired) != 1 {
+		t.Fatalf("the agent got the change %v, and %d full states", got, len(a.desired))
+	}
+	expectReport(t, s, "dns=early")
+	a.report("db", "no longer desired")
+	a.report("web", "still desired")
+	expectReport(t, s, "web=still desired")
+}
