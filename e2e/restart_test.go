@@ -135,6 +135,11 @@ func TestASilentClusterTurnsUnknownAndCatchesUpOnItsReturn(t *testing.T) {
 	awaitReason(t, "Bundle", v1alpha1.BundleName("quiet", staging), v1alpha1.ReasonOffline)
 	awaitReason(t, "Placement", "quiet", v1alpha1.ReasonHealthy, "Ready on 1 of 2", "offline: staging")
 	awaitStatuses(t, "quiet", "prod-eu/config=Healthy", "staging/config=Unknown", "staging/extra=Unknown")
+	awaitStatuses(t, "web", "prod-eu/web=Healthy", "prod-us/web=Healthy", "staging/web=Unknown")
+	if last := kubectl(t, hub, "get", "projectedstatuses", "-l", v1alpha1.LabelProjection+"=web,"+v1alpha1.LabelCluster+"="+staging,
+		"-o", "jsonpath={.items[*].status.objectStatus}"); last == "" {
+		t.Error("the last known objectStatus was lost")
+	}
 	eventually(t, "the Projection counts them as unknown", func() error {
 		if got := get[v1alpha1.Projection](t, hub, v1alpha1.FleetNamespace, "quiet").Status.Objects; got != (v1alpha1.ObjectCounts{Total: 3, Healthy: 1, Unknown: 2}) {
 			return fmt.Errorf("got %+v", got)

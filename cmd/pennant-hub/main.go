@@ -6,7 +6,6 @@ import (
 	"context"
 	"flag"
 	"os"
-	"runtime/debug"
 	"time"
 	_ "time/tzdata" // The image has no time zones, which expressions and charts may name.
 
@@ -15,17 +14,15 @@ import (
 
 	"pennant.dev/pennant/internal/app/daemon"
 	"pennant.dev/pennant/internal/app/hub"
+	"pennant.dev/pennant/internal/base/memlimit"
 	"pennant.dev/pennant/renderer"
 )
-
-// gcPercent is below Go's 100 because most of the heap is caches, and the default would double them.
-const gcPercent = 70
 
 func main() {
 	renderer.RunWorkerIfAsked()
 	runSetUpIfAsked()
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		go memlimit.BoundGarbage(context.Background())
 	}
 	var options hub.Options
 	flags := flag.NewFlagSet("pennant-hub", flag.ExitOnError)

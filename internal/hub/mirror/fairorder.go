@@ -68,7 +68,7 @@ func (o *fairOrder[K]) Pop() (key K) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.prioritized.Delete(key)
+	o.prioritized = without(o.prioritized, key)
 	return key
 }
 
@@ -94,6 +94,15 @@ func (o *fairOrder[K]) popHigh() K {
 
 func (o *fairOrder[K]) removeLow(element *list.Element) K {
 	key := o.low.Remove(element).(K)
-	delete(o.inLow, key)
+	o.inLow = without(o.inLow, key)
 	return key
+}
+
+// without deletes a key. It replaces a map that this empties, as a map keeps the memory of its largest size.
+func without[M ~map[K]V, K comparable, V any](m M, key K) M {
+	if _, found := m[key]; found && len(m) == 1 {
+		return M{}
+	}
+	delete(m, key)
+	return m
 }

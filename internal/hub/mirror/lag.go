@@ -27,7 +27,7 @@ func (l *lag) reported(key statusKey, at time.Time) {
 func (l *lag) measure(key statusKey, write func() error) error {
 	l.mu.Lock()
 	since, waiting := l.since[key]
-	delete(l.since, key)
+	l.since = without(l.since, key)
 	l.mu.Unlock()
 	err := write()
 	switch {
