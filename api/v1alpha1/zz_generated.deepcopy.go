@@ -1841,6 +1841,11 @@ func (in *PlacementStatus) DeepCopyInto(out *PlacementStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.FailedOver != nil {
+		in, out := &in.FailedOver, &out.FailedOver
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Window != nil {
 		in, out := &in.Window, &out.Window
 		*out = new(WindowWait)

@@ -79,7 +79,7 @@ type passCache struct {
 	selected atomic.Pointer[pass.Plan]
 	recorder *history.Recorder
 	earlier  map[int64]*earlierRelease
-	running   runningCache
+	running  runningCache
 }
 
 // catchUpAfter is when a pass is retried if it has to wait for a Fleet's sync or another Placement's pass. An

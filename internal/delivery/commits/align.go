@@ -75,8 +75,8 @@ func (a *Alignment) Object(kind string, object metav1.Object) *Commit {
 func AlignAll[T metav1.Object](a *Alignment, kind string, objects map[string]T) {
 	for i := range a.Fleets {
 		if commit := a.commitOf(&a.Fleets[i]); commit != nil {
-			for key := range commit.Stamps {
-				if _, present := objects[key.Name]; key.Kind == kind && !present { // deleted by hand, and about to come back
+			for _, name := range commit.named(kind) {
+				if _, present := objects[name]; !present { // deleted by hand, and about to come back
 					a.waitFor(&a.Fleets[i], true)
 				}
 			}

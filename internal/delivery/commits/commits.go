@@ -74,6 +74,22 @@ type Commit struct {
 // Has reports whether the commit, which may be nil, holds an object.
 func (c *Commit) Has(key Key) bool { return c != nil && c.Stamps[key] != "" }
 
+// named returns the names of its objects of one kind, so that no pass has to go through those of every cluster.
+func (c *Commit) named(kind string) []string {
+	if c.names == nil { // It has not been pinned.
+		return namesByKind(c.Stamps)[kind]
+	}
+	return c.names[kind]
+}
+
+func namesByKind(stamps map[Key]Stamp) map[string][]string {
+	names := map[string][]string{}
+	for key := range stamps {
+		names[key.Kind] = append(names[key.Kind], key.Name)
+	}
+	return names
+}
+
 // Pins holds each Fleet's pinned commit, which is the one "in force": the last that it has synced. It is safe
 // for concurrent use.
 type Pins struct {

@@ -49,13 +49,14 @@ func (a *Alignment) Complete(namespace string, hasPlacement func(name string) bo
 		if name.Namespace != namespace {
 			continue
 		}
-		for key, stamp := range commit.Stamps {
-			isIt := func(fleet v1alpha1.Fleet) bool {
-				return fleet.Namespace == namespace && fleet.Name == key.Name && StampOf(&fleet) == stamp
-			}
-			switch {
-			case strings.Contains(key.Name, "/"): // It is in a tenant's namespace.
-			case key.Kind == "Placement" && !hasPlacement(key.Name), key.Kind == "Fleet" && !slices.ContainsFunc(a.Fleets, isIt):
+		hasFleet := func(name string) bool {
+			return slices.ContainsFunc(a.Fleets, func(fleet v1alpha1.Fleet) bool {
+				return fleet.Namespace == namespace && fleet.Name == name && StampOf(&fleet) == commit.Stamps[Key{Kind: "Fleet", Name: name}]
+			})
+		}
+		for kind, has := range map[string]func(string) bool{"Placement": hasPlacement, "Fleet": hasFleet} {
+			// A name with a slash is in a tenant's namespace.
+			if slices.ContainsFunc(commit.named(kind), func(name string) bool { return !strings.Contains(name, "/") && !has(name) }) {
 				return false
 			}
 		}

@@ -72,9 +72,9 @@ func (s *Suspects) Update(of Alignment, clusters Clusters, changed []string) (na
 		if commit == nil {
 			continue
 		}
-		for key := range commit.Stamps {
-			if key.Kind == clusterKind && clusters[key.Name] == nil {
-				check(key.Name)
+		for _, name := range commit.named(clusterKind) {
+			if clusters[name] == nil {
+				check(name)
 			}
 		}
 	}

@@ -8,16 +8,6 @@ import (
 
 const kindWindow = "DeliveryWindow"
 
-// windowsIn names a commit's DeliveryWindows, so that a pass need not go through the stamps of every cluster.
-func windowsIn(stamps map[Key]Stamp) (names []string) {
-	for key := range stamps {
-		if key.Kind == kindWindow {
-			names = append(names, key.Name)
-		}
-	}
-	return names
-}
-
 // AlignWindows checks the DeliveryWindows of one namespace, by name, and removes from the map those that their Fleet is
 // deleting. It also waits for a Fleet that has windows, and has fetched a commit that it has yet to pin: a Placement
 // that is not its own may be planned from that commit already. planned is the commit that this one is planned from.
@@ -26,10 +16,10 @@ func (a *Alignment) AlignWindows(namespace string, windows map[string]*v1alpha1.
 	for i := range a.Fleets {
 		fleet := &a.Fleets[i]
 		commit := a.commitOf(fleet)
-		if fleet.Namespace != namespace || commit == nil || len(commit.windows) == 0 {
+		if fleet.Namespace != namespace || commit == nil || len(commit.named(kindWindow)) == 0 {
 			continue
 		}
-		deletedByHand := slices.ContainsFunc(commit.windows, func(name string) bool { return windows[name] == nil })
+		deletedByHand := slices.ContainsFunc(commit.named(kindWindow), func(name string) bool { return windows[name] == nil })
 		if deletedByHand || commit != planned && slices.Contains(a.Lagging(namespace, latest), Lag{Fleet: fleet.Name}) {
 			a.waitFor(fleet, true)
 		}

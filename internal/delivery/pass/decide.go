@@ -36,7 +36,7 @@ func (p *Pass) Decide(read func() *Others) (Decision, error) {
 	d.awaitedDependents = sync.OnceValues(d.findAwaitedDependents)
 	d.checkDependencies()
 	d.findWindows()
-	p.view.Pruning = d.pruning()
+	p.view.Pruning = d.pruneGate()
 	d.Decision.Decision = rollout.Decide(p.view)
 	d.WakeAt = earliest(d.WakeAt, p.nextFailover())
 	if err := d.draftRollout(); err != nil {
@@ -45,6 +45,7 @@ func (p *Pass) Decide(read func() *Others) (Decision, error) {
 	d.reviseHandovers()
 	d.Withdrawn = p.view.Deleting && !p.view.Frozen && len(d.Held)+len(d.Suspended)+len(d.OutsideWindow) == 0
 	d.Unplanned = slices.Sorted(maps.Keys(d.unplanned))
+	p.memo.noteDecision(p, d.Decision)
 	return d.Decision, nil
 }
 
@@ -65,7 +66,7 @@ func (d *decider) awaitPlan(name string) {
 	}
 }
 
-// on returns the zero Cluster for one that the Placement has nothing to do with.
+// on returns the zero Cluster for one that is not in the view.
 func (p *Pass) on(cluster string) rollout.Cluster {
 	i, found := slices.BinarySearchFunc(p.view.Clusters, cluster, func(c rollout.Cluster, name string) int { return strings.Compare(c.Name, name) })
 	if !found {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -22,6 +23,11 @@ type Memo struct {
 	planned map[string]*Rendered
 	// rows are sorted by name.
 	rows []row
+	// healthy counts, by stage, the rows that are at rest. restless names the others.
+	healthy  map[int]int32
+	restless sets.Set[string]
+	// finished is set while the rollout may be at rest.
+	finished *finished
 	// touched are the clusters to describe again.
 	touched sets.Set[string]
 	// dropped are the clusters that the last Align left out.
@@ -63,71 +69,124 @@ func (m *Memo) Touch(clusters ...string) {
 // Touched returns the clusters that were given to Touch since the last New. Do not change it.
 func (m *Memo) Touched() sets.Set[string] { return m.touched }
 
-// describeClusters returns the view of each cluster that the Placement selects or has a Bundle for, and the names of
-// those that prune.
-func (m *Memo) describeClusters(in *Inputs, steered scopes) (view []rollout.Cluster, pruning []string) {
+// describeClusters gives a pass the view of each cluster that the Placement selects or has a Bundle for. While the
+// rollout is at rest, it only counts the healthy ones.
+func (m *Memo) describeClusters(p *Pass) {
 	now := &basis{
-		scopes: steered, sets: in.SetsVersion(), started: in.Started,
-		granted: in.grants != nil, blocked: in.Obstacle != nil, behindGit: in.behindGit, staged: in.strategy != nil,
+		scopes: p.scopes, sets: p.SetsVersion(), started: p.Started,
+		granted: p.grants != nil, blocked: p.Obstacle != nil, behindGit: p.behindGit, staged: p.strategy != nil,
 	}
-	if in.Placement != nil {
-		now.spec = &in.Placement.Spec
+	if p.Placement != nil {
+		now.spec = &p.Placement.Spec
 	}
 	if !reflect.DeepEqual(m.basis, now) {
-		m.rows, m.planned, m.unobserved = m.rows[:0], nil, nil
-		m.Touch(slices.Collect(maps.Keys(in.Bundles))...)
+		m.rows, m.planned, m.unobserved, m.finished = m.rows[:0], nil, nil, nil
+		m.healthy, m.restless = map[int]int32{}, sets.New[string]()
+		m.Touch(slices.Collect(maps.Keys(p.Bundles))...)
 	}
-	m.Touch(differences(m.planned, in.plan.Clusters)...)
-	m.basis, m.planned = now, in.plan.Clusters
-	m.update(in, steered)
+	m.Touch(differences(m.planned, p.plan.Clusters)...)
+	m.basis, m.planned = now, p.plan.Clusters
+	m.update(p)
 
-	m.view = slices.Grow(m.view[:0], len(m.rows))
-	for i := range m.rows {
-		r := &m.rows[i]
-		if !r.healthySince.IsZero() {
-			r.Issued.HealthyFor = max(r.Issued.HealthyFor, in.Now.Sub(r.healthySince))
-		}
-		if m.view = append(m.view, r.Cluster); r.prunes {
-			pruning = append(pruning, r.Name)
+	p.view.Clusters = m.view[:0]
+	for _, name := range sets.List(m.restless) {
+		r := m.find(name)
+		if r.advance(p.Now); r.Healthy() && !r.prunes {
+			m.restless.Delete(name)
+			m.healthy[r.Stage]++
+		} else if p.view.Clusters = append(p.view.Clusters, r.Cluster); r.prunes {
+			p.pruning = append(p.pruning, name)
 		}
 	}
-	return m.view, pruning
+	if m.finished != nil && p.view.Calm() && reflect.DeepEqual(m.finished, p.finishedAs(p.Placement.Status.Rollout, p.Placement.Status.Prune)) {
+		p.view.AtRest = m.healthy
+	} else {
+		m.finished, p.view.Clusters = nil, slices.Grow(p.view.Clusters[:0], len(m.rows))
+		for i := range m.rows {
+			m.rows[i].advance(p.Now)
+			p.view.Clusters = append(p.view.Clusters, m.rows[i].Cluster)
+		}
+	}
+	m.view = p.view.Clusters
 }
 
-// update describes the touched clusters again.
-func (m *Memo) update(in *Inputs, steered scopes) {
-	touched, known, gone := m.touched, len(m.rows), sets.New[string]()
+func (r *row) advance(now time.Time) {
+	if !r.healthySince.IsZero() {
+		r.Issued.HealthyFor = max(r.Issued.HealthyFor, now.Sub(r.healthySince))
+	}
+}
+
+func (m *Memo) find(name string) *row {
+	if i := sort.Search(len(m.rows), func(i int) bool { return m.rows[i].Name >= name }); i < len(m.rows) && m.rows[i].Name == name {
+		return &m.rows[i]
+	}
+	return nil
+}
+
+// update describes the touched clusters again, and counts them as restless.
+func (m *Memo) update(p *Pass) {
+	touched, gone := sets.List(m.touched), sets.New[string]() // In order, so that a scan of the rows reads memory in order too.
+	var added []row
 	m.touched = nil
-	for _, name := range sets.List(touched) { // In order, so that a scan of the rows reads memory in order too.
+	for _, name := range touched {
 		if m.unobserved != nil {
 			m.unobserved.Insert(name)
 		}
-		i, found := slices.BinarySearchFunc(m.rows[:known], name, func(r row, name string) int { return strings.Compare(r.Name, name) })
-		b := in.Bundles[name]
-		if b == nil && in.plan.Clusters[name] == nil {
-			if found {
+		last, b := m.find(name), p.Bundles[name]
+		if last != nil && !m.restless.Has(name) {
+			m.healthy[last.Stage]--
+		}
+		if b == nil && p.plan.Clusters[name] == nil {
+			if m.restless.Delete(name); last != nil {
 				gone.Insert(name)
 			}
 			continue
 		}
-		next := row{Cluster: in.describeCluster(name, steered)}
+		next := row{Cluster: p.describeCluster(name, p.scopes)}
 		if b != nil {
 			next.healthySince, next.prunes = b.healthySince(), b.Statement.Action == bundle.Withdraw || !b.leftovers().None()
 			if b.waitsForHub() { // Its HeardSince is the present.
 				m.Touch(name)
 			}
 		}
-		if found {
-			m.rows[i] = next
-		} else {
-			m.rows = append(m.rows, next)
+		if m.restless.Insert(name); last == nil {
+			added = append(added, next)
+			continue
 		}
+		if !last.SameTask(next.Cluster) {
+			m.finished = nil
+		}
+		*last = next
 	}
-	if len(m.rows) > known {
+	if len(added)+len(gone) > 0 {
+		m.rows, m.finished = append(slices.DeleteFunc(m.rows, func(r row) bool { return gone.Has(r.Name) }), added...), nil
 		slices.SortFunc(m.rows, func(a, b row) int { return strings.Compare(a.Name, b.Name) })
 	}
-	if len(gone) > 0 {
-		m.rows = slices.DeleteFunc(m.rows, func(r row) bool { return gone.Has(r.Name) })
+}
+
+// finished is all that a finished decision read or recorded, apart from the basis and the clusters.
+type finished struct {
+	uid, attempt, rollbackRequest string
+	approved, skipped             sets.Set[v1alpha1.PendingApproval]
+	rollout                       *v1alpha1.RolloutStatus
+	prune                         *v1alpha1.PruneStatus
+}
+
+func (p *Pass) finishedAs(recorded *v1alpha1.RolloutStatus, prune *v1alpha1.PruneStatus) *finished {
+	if recorded = recorded.DeepCopy(); recorded != nil { // Leave out what follows the clusters' health.
+		recorded.Settled = false
+		for i := range recorded.Stages {
+			recorded.Stages[i].Clusters = v1alpha1.ClusterCounts{}
+		}
+	}
+	v := &p.view
+	return &finished{v.UID, v.Attempt, v.RollbackRequest, sets.New(v.Approved...), sets.New(v.Skipped...), recorded, prune.DeepCopy()}
+}
+
+// noteDecision lets the next passes rest, if a decision on all clusters has left nothing to do.
+func (m *Memo) noteDecision(p *Pass, d Decision) {
+	if p.view.AtRest == nil && d.Finished() && !d.WaitsForOthers && p.view.Calm() {
+		m.finished = p.finishedAs(d.Rollout, d.Prune)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -77,7 +78,7 @@ func with[T any](m map[string]*T, key string, value *T) map[string]*T {
 
 func (f *fleet) report(name string, version int, phase condition.Phase, leftovers bool) {
 	b := &Bundle{Bundle: &v1alpha1.Bundle{Spec: v1alpha1.BundleSpec{Cluster: name, HasWorkloads: true}}, Statement: &bundle.Statement{
-		Action: bundle.Apply, ContentID: contentID(version), Sequence: 2, History: bundle.History{Since: 2, Time: f.Now.UnixMilli()},
+		Cluster: bundle.Cluster{Name: name}, Action: bundle.Apply, ContentID: contentID(version), Sequence: 2, History: bundle.History{Since: 2, Time: f.Now.UnixMilli()},
 	}}
 	if b.Status.Sequence = 2; leftovers {
 		b.Statement.Handovers = ownership.Handovers([]ownership.Want{{}}, ownership.Leftovers{})
@@ -101,8 +102,8 @@ func (f *fleet) start(memo *Memo) *Pass {
 func (f *fleet) changeSomething(random *rand.Rand) {
 	name := clusterName(random.IntN(6))
 	f.Placement = f.Placement.DeepCopy()
-	switch spec := &f.Placement.Spec; random.IntN(20) {
-	case 0, 1:
+	switch spec := &f.Placement.Spec; random.IntN(60) {
+	case 0, 1, 15, 16, 17, 18, 19, 20, 21, 22:
 		f.Clusters = with(f.Clusters, name, f.spoke(name, random.IntN(2) == 0))
 		f.Memo.Touch(name)
 	case 2:
@@ -113,6 +114,14 @@ func (f *fleet) changeSomething(random *rand.Rand) {
 		f.Memo.Touch(name)
 	case 4, 5, 6:
 		f.report(name, random.IntN(2), []condition.Phase{condition.Ready, condition.Ready, condition.Stalled}[random.IntN(3)], random.IntN(3) == 0)
+	case 23, 24, 25, 26, 27, 28:
+		if b := f.Bundles[name]; b != nil {
+			version, _ := strconv.Atoi(strings.TrimSpace(b.Statement.ContentID))
+			f.report(name, version, []condition.Phase{condition.Ready, condition.Ready, condition.Stalled}[random.IntN(3)], false)
+			f.Bundles[name].Statement.History = b.Statement.History
+		}
+	case 29:
+		metav1.SetMetaDataAnnotation(&f.Placement.ObjectMeta, v1alpha1.AnnotationRetry, strconv.Itoa(random.Int()))
 	case 7:
 		delete(f.Bundles, name)
 		f.Memo.Touch(name)
@@ -126,7 +135,9 @@ func (f *fleet) changeSomething(random *rand.Rand) {
 		key := []string{v1alpha1.AnnotationSuspend, v1alpha1.AnnotationHold, v1alpha1.AnnotationNoRepair}[random.IntN(3)]
 		metav1.SetMetaDataAnnotation(&f.Placement.ObjectMeta, key, []string{"", "true", "clusters=" + name}[random.IntN(3)])
 	case 12:
-		spec.Rollout.MinHealthyTime = &metav1.Duration{Duration: time.Duration(random.IntN(60)) * time.Second}
+		if spec.Rollout != nil {
+			spec.Rollout.MinHealthyTime = &metav1.Duration{Duration: time.Duration(random.IntN(20)) * time.Second}
+		}
 	case 13:
 		f.OverQuota = []error{nil, nil, selection.ErrNotGranted}[random.IntN(3)]
 	case 14:
@@ -139,28 +150,90 @@ func (f *fleet) changeSomething(random *rand.Rand) {
 	}
 }
 
-func TestAMemoNeverChangesWhatAPassSeesOrRecords(t *testing.T) {
-	for seed := range uint64(40) {
+// decide runs a pass as far as its status.
+func decide(tb testing.TB, p *Pass, ledger *Ledger) (Decision, v1alpha1.PlacementStatus) {
+	ledger.Record(p)
+	decision, err := p.Decide(func() *Others { return ledger.Read(p, nil) })
+	if err != nil {
+		tb.Fatal(err)
+	}
+	status, _ := p.Status(decision, nil, nil)
+	for i := range status.Conditions {
+		status.Conditions[i].LastTransitionTime = metav1.Time{} // It is from the real clock.
+	}
+	return decision, status
+}
+
+// carryOut has each cluster run what was drafted for it.
+func (f *fleet) carryOut(d Decision) {
+	for _, draft := range d.Drafts {
+		if name := draft.Cluster.Name; draft.Action == bundle.Apply {
+			version, _ := strconv.Atoi(strings.TrimSpace(draft.ContentID))
+			f.report(name, version, condition.Ready, false)
+			f.Bundles[name].Statement.History.Rollout = draft.History.Rollout
+		} else {
+			d.DeleteBundle = append(d.DeleteBundle, name)
+		}
+	}
+	for _, name := range d.DeleteBundle {
+		delete(f.Bundles, name)
+		f.Memo.Touch(name)
+	}
+}
+
+func TestAMemoNeverChangesWhatAPassDecidesOrRecords(t *testing.T) {
+	atRest := 0
+	for seed := range uint64(150) {
 		random, f := rand.New(rand.NewPCG(seed, 0)), newFleet(t, 4)
+		if seed%2 == 0 {
+			f.Placement.Spec.Rollout = nil
+		}
 		var remembering, afresh history.Recorder
-		for step := range 200 {
+		for step := range 60 {
 			if f.changeSomething(random); random.IntN(4) == 0 {
 				continue
 			}
 			got, want := f.start(f.Memo), f.start(nil)
-			if !reflect.DeepEqual(got.view.Clusters, want.view.Clusters) && len(got.view.Clusters)+len(want.view.Clusters) > 0 || !reflect.DeepEqual(got.pruning, want.pruning) {
-				t.Fatalf("seed %d, step %d: it sees\n%+v\nbut from scratch\n%+v", seed, step, got.view.Clusters, want.view.Clusters)
+			same := func(what string, got, want any) {
+				if !reflect.DeepEqual(got, want) {
+					t.Fatalf("seed %d, step %d: %s is\n%+v\nbut from scratch\n%+v", seed, step, what, got, want)
+				}
 			}
-			if random.IntN(4) == 0 {
-				continue // The pass ends before it records anything.
+			if got.AtRest() {
+				atRest++
+			} else if len(want.view.Clusters) > 0 {
+				same("the view", got.view.Clusters, want.view.Clusters)
 			}
-			remembering.Observe(got.Observe(nil, nil))
-			afresh.Observe(want.Observe(nil, nil))
+			same("the Ledger's entry", got.entry(), want.entry())
+			gotDecision, gotStatus := decide(t, got, new(Ledger))
+			wantDecision, wantStatus := decide(t, want, new(Ledger))
+			same("what is written", []any{gotDecision.Drafts, gotDecision.DeleteBundle}, []any{wantDecision.Drafts, wantDecision.DeleteBundle})
+			same("the status", gotStatus, wantStatus)
+			if random.IntN(5) == 0 {
+				continue // The pass ends before it writes anything.
+			}
+			remembering.Observe(got.Observe(gotStatus.Rollout, nil))
+			afresh.Observe(want.Observe(wantStatus.Rollout, nil))
 			gotRelease, _ := remembering.Newest()
-			if wantRelease, _ := afresh.Newest(); !reflect.DeepEqual(gotRelease, wantRelease) {
-				t.Fatalf("seed %d, step %d: it records\n%+v\nbut from scratch\n%+v", seed, step, gotRelease, wantRelease)
-			}
+			wantRelease, _ := afresh.Newest()
+			same("the Release", gotRelease, wantRelease)
+			f.Placement.Status = gotStatus
+			f.carryOut(gotDecision)
 		}
+	}
+	if atRest < 200 {
+		t.Errorf("only %d passes were at rest", atRest)
+	}
+}
+
+func TestAtRestAPassListsOnlyTheClustersThatAreNotHealthy(t *testing.T) {
+	f := newFleet(t, 50)
+	_, f.Placement.Status = decide(t, f.start(f.Memo), new(Ledger))
+	f.Clusters = with(f.Clusters, clusterName(7), f.spoke(clusterName(7), false))
+	f.Memo.Touch(clusterName(7))
+	p := f.start(f.Memo)
+	if _, status := decide(t, p, new(Ledger)); len(p.view.Clusters) != 1 || status.Clusters != (v1alpha1.ClusterCounts{Selected: 50, Updated: 50, Ready: 49, Unknown: 1}) {
+		t.Errorf("it lists %d clusters, and counts %+v", len(p.view.Clusters), status.Clusters)
 	}
 }
 
@@ -190,14 +263,9 @@ func BenchmarkPass(b *testing.B) {
 				recorder history.Recorder
 			)
 			run := func() {
-				f.report(clusterName(7), 1, condition.Ready, false)
+				f.Memo.Touch(clusterName(7))
 				p := f.start(f.Memo)
-				ledger.Record(p)
-				decision, err := p.Decide(func() *Others { return ledger.Read(p, nil) })
-				if err != nil {
-					b.Fatal(err)
-				}
-				f.Placement.Status, _ = p.Status(decision, nil, nil)
+				_, f.Placement.Status = decide(b, p, &ledger)
 				recorder.Observe(p.Observe(f.Placement.Status.Rollout, nil))
 			}
 			run()

@@ -35,8 +35,8 @@ func (in *Inputs) PruneLimits() (limits prune.Limits) {
 	return limits
 }
 
-// pruning returns the rollout's input for the Prune gate.
-func (d *decider) pruning() rollout.Pruning {
+// pruneGate returns the rollout's input for the Prune gate.
+func (d *decider) pruneGate() rollout.Pruning {
 	limits := d.PruneLimits()
 	if !limits.Set() {
 		return rollout.Pruning{}

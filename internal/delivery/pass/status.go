@@ -69,6 +69,9 @@ func (p *Pass) Status(d Decision, written map[string]*bundle.Statement, writeErr
 	return s, state
 }
 
+// AtRest reports whether the pass has only counted the healthy clusters.
+func (p *Pass) AtRest() bool { return p.view.AtRest != nil }
+
 // Staged reports whether the Placement's changes go out in stages.
 func (p *Pass) Staged() bool { return p.strategy != nil }
 

@@ -60,7 +60,7 @@ func New(in *Inputs) *Pass {
 		}
 	}
 	p := &Pass{Inputs: in, view: view, scopes: steered, memo: cmp.Or(in.Memo, &Memo{})}
-	p.view.Clusters, p.pruning = p.memo.describeClusters(in, steered)
+	p.memo.describeClusters(p)
 	return p
 }
 

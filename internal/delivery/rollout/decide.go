@@ -91,7 +91,9 @@ func Decide(p Placement) Decision {
 			leaving = append(leaving, c)
 		}
 	}
-	if !p.Frozen && !p.Deleting && !p.Gone {
+	if p.AtRest != nil {
+		d.rest(p, selected)
+	} else if !p.Frozen && !p.Deleting && !p.Gone {
 		d.rollOut(p, selected)
 	}
 	d.rollBack(p, selected)
@@ -192,8 +194,10 @@ func removalDigest(p Placement, leaving []Cluster) string {
 func digest(prefix string, clusters []Cluster, describe func(Cluster) string) string {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q\n", prefix)
+	var line []byte
 	for _, c := range clusters {
-		fmt.Fprintln(sum, c.Name, describe(c))
+		line = append(append(append(append(line[:0], c.Name...), ' '), describe(c)...), '\n')
+		sum.Write(line)
 	}
 	return fmt.Sprintf("sha256:%x", sum.Sum(nil))
 }

@@ -50,9 +50,9 @@ type HeldFailover struct {
 // CopyHealth ranks what a cluster runs. i may be nil.
 func (i *Issued) CopyHealth(connected bool) selection.CopyHealth {
 	switch {
-	case !connected || !i.applies() || !i.ready():
+	case !connected || !i.applies() || !i.ready() || i.failedChecks():
 		return selection.CopyDown
-	case i.newlyHealthy():
+	case !i.good():
 		return selection.CopyStarting
 	}
 	return selection.CopyHealthy

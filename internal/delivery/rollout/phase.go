@@ -36,8 +36,12 @@ func (d *Decision) rollOut(p Placement, selected []Cluster) {
 		r.byStage()
 	}
 	r.showPruneHold()
-	r.status.Settled = len(r.Recheck) == 0 && !slices.ContainsFunc(selected, func(c Cluster) bool { return c.active() && (r.due(c) || r.changing(c)) })
+	r.status.Settled = r.settled()
 	r.sampleStoppedContent()
+}
+
+func (r progress) settled() bool {
+	return len(r.Recheck) == 0 && !slices.ContainsFunc(r.selected, func(c Cluster) bool { return c.active() && (r.due(c) || r.changing(c)) })
 }
 
 // due reports whether the cluster is to be delivered to, once it is allowed.

@@ -20,8 +20,12 @@ func (r progress) passed(stage int) bool {
 // byStage opens each stage whose earlier stages have all passed.
 func (r progress) byStage() {
 	members := make([][]Cluster, len(r.Strategy.Stages))
+	sizes := make([]int, len(members))
+	for i := range r.selected {
+		sizes[r.selected[i].Stage]++
+	}
 	for _, c := range r.selected {
-		members[c.Stage] = append(members[c.Stage], c)
+		members[c.Stage] = append(slices.Grow(members[c.Stage], sizes[c.Stage]-len(members[c.Stage])), c)
 	}
 	var statuses []v1alpha1.StageStatus
 	var behind string // the first stage that has not passed

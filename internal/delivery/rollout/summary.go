@@ -56,6 +56,7 @@ func Summarize(p Placement, d Decision) Summary {
 			stage.Clusters, byStage[stage.Name] = v1alpha1.ClusterCounts{}, &stage.Clusters
 		}
 	}
+	p.countResting(&s.Counts, byStage)
 	verdicts := make([]verdict, 0, len(p.Clusters))
 	var keeping, degraded []string
 	for _, c := range p.Clusters {

@@ -37,12 +37,15 @@ func judgeLeaving(d Decision, c Cluster) Problem {
 // publish groups the clusters that are not ready. verdicts are in order of urgency. It leaves out a message that is
 // the agent's, since each cluster has its own, in its Bundle.
 func publish(p Placement, d Decision, verdicts []verdict) (groups []v1alpha1.Verdict) {
-	byName := make(map[string]*Issued, len(p.Clusters))
+	byName := map[string]*Issued{}
 	leaving := map[string]bool{}
 	for _, c := range p.Clusters {
-		if byName[c.Name] = c.Issued; !c.Selected || p.Deleting {
+		if !c.Selected || p.Deleting {
 			leaving[c.Name] = true
+		} else if c.Healthy() {
+			continue // As a rule it has no verdict, and never one in its agent's words.
 		}
+		byName[c.Name] = c.Issued
 	}
 	type groupKey struct {
 		Problem

@@ -41,7 +41,9 @@ type Placement struct {
 	Previous *v1alpha1.RolloutStatus
 	// Clusters, sorted by name, are those that it selects or has a Bundle for.
 	Clusters []Cluster
-	Now      time.Time
+	// AtRest, if not nil, counts by stage the Healthy clusters, which Clusters then lacks. See rest.go.
+	AtRest map[int]int32
+	Now    time.Time
 }
 
 // Cluster is one cluster, as one Placement sees it.

@@ -572,7 +572,9 @@ type BundleReport struct {
 	DriftReason  string `protobuf:"bytes,10,opt,name=drift_reason,json=driftReason,proto3" json:"drift_reason,omitempty"`
 	DriftMessage string `protobuf:"bytes,11,opt,name=drift_message,json=driftMessage,proto3" json:"drift_message,omitempty"`
 	// Unset if the agent cannot say, or has not accepted this envelope's content.
-	Leftovers     *Leftovers `protobuf:"bytes,12,opt,name=leftovers,proto3" json:"leftovers,omitempty"`
+	Leftovers *Leftovers `protobuf:"bytes,12,opt,name=leftovers,proto3" json:"leftovers,omitempty"`
+	// Unset unless the accepted content came with checks.
+	Checks        *CheckResults `protobuf:"bytes,20,opt,name=checks,proto3" json:"checks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -691,6 +693,159 @@ func (x *BundleReport) GetLeftovers() *Leftovers {
 	return nil
 }
 
+func (x *BundleReport) GetChecks() *CheckResults {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
+// CheckResults and CheckResult are as in the Bundle's status.
+type CheckResults struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	ContentSequence int64                  `protobuf:"varint,1,opt,name=content_sequence,json=contentSequence,proto3" json:"content_sequence,omitempty"`
+	Sequence        int64                  `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Results         []*CheckResult         `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *CheckResults) Reset() {
+	*x = CheckResults{}
+	mi := &file_gateway_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckResults) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckResults) ProtoMessage() {}
+
+func (x *CheckResults) ProtoReflect() protoreflect.Message {
+	mi := &file_gateway_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckResults.ProtoReflect.Descriptor instead.
+func (*CheckResults) Descriptor() ([]byte, []int) {
+	return file_gateway_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CheckResults) GetContentSequence() int64 {
+	if x != nil {
+		return x.ContentSequence
+	}
+	return 0
+}
+
+func (x *CheckResults) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *CheckResults) GetResults() []*CheckResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+type CheckResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Running, Passed or Failed.
+	Phase         string `protobuf:"bytes,2,opt,name=phase,proto3" json:"phase,omitempty"`
+	Measurements  int32  `protobuf:"varint,3,opt,name=measurements,proto3" json:"measurements,omitempty"`
+	Failures      int32  `protobuf:"varint,4,opt,name=failures,proto3" json:"failures,omitempty"`
+	Value         string `protobuf:"bytes,5,opt,name=value,proto3" json:"value,omitempty"`
+	LastFailure   string `protobuf:"bytes,6,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckResult) Reset() {
+	*x = CheckResult{}
+	mi := &file_gateway_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckResult) ProtoMessage() {}
+
+func (x *CheckResult) ProtoReflect() protoreflect.Message {
+	mi := &file_gateway_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckResult.ProtoReflect.Descriptor instead.
+func (*CheckResult) Descriptor() ([]byte, []int) {
+	return file_gateway_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CheckResult) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CheckResult) GetPhase() string {
+	if x != nil {
+		return x.Phase
+	}
+	return ""
+}
+
+func (x *CheckResult) GetMeasurements() int32 {
+	if x != nil {
+		return x.Measurements
+	}
+	return 0
+}
+
+func (x *CheckResult) GetFailures() int32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *CheckResult) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *CheckResult) GetLastFailure() string {
+	if x != nil {
+		return x.LastFailure
+	}
+	return ""
+}
+
 // Leftovers are the objects that have left the content and are not pruned yet.
 type Leftovers struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -702,7 +857,7 @@ type Leftovers struct {
 
 func (x *Leftovers) Reset() {
 	*x = Leftovers{}
-	mi := &file_gateway_proto_msgTypes[9]
+	mi := &file_gateway_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +869,7 @@ func (x *Leftovers) String() string {
 func (*Leftovers) ProtoMessage() {}
 
 func (x *Leftovers) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[9]
+	mi := &file_gateway_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +882,7 @@ func (x *Leftovers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leftovers.ProtoReflect.Descriptor instead.
 func (*Leftovers) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{9}
+	return file_gateway_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Leftovers) GetHashes() []byte {
@@ -750,7 +905,7 @@ type ObjectCounts struct {
 
 func (x *ObjectCounts) Reset() {
 	*x = ObjectCounts{}
-	mi := &file_gateway_proto_msgTypes[10]
+	mi := &file_gateway_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +917,7 @@ func (x *ObjectCounts) String() string {
 func (*ObjectCounts) ProtoMessage() {}
 
 func (x *ObjectCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[10]
+	mi := &file_gateway_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +930,7 @@ func (x *ObjectCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectCounts.ProtoReflect.Descriptor instead.
 func (*ObjectCounts) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{10}
+	return file_gateway_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ObjectCounts) GetTotal() int32 {
@@ -822,7 +977,7 @@ type FetchLayerRequest struct {
 
 func (x *FetchLayerRequest) Reset() {
 	*x = FetchLayerRequest{}
-	mi := &file_gateway_proto_msgTypes[11]
+	mi := &file_gateway_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +989,7 @@ func (x *FetchLayerRequest) String() string {
 func (*FetchLayerRequest) ProtoMessage() {}
 
 func (x *FetchLayerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[11]
+	mi := &file_gateway_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +1002,7 @@ func (x *FetchLayerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchLayerRequest.ProtoReflect.Descriptor instead.
 func (*FetchLayerRequest) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{11}
+	return file_gateway_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FetchLayerRequest) GetDigest() string {
@@ -866,7 +1021,7 @@ type LayerChunk struct {
 
 func (x *LayerChunk) Reset() {
 	*x = LayerChunk{}
-	mi := &file_gateway_proto_msgTypes[12]
+	mi := &file_gateway_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +1033,7 @@ func (x *LayerChunk) String() string {
 func (*LayerChunk) ProtoMessage() {}
 
 func (x *LayerChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[12]
+	mi := &file_gateway_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1046,7 @@ func (x *LayerChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayerChunk.ProtoReflect.Descriptor instead.
 func (*LayerChunk) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{12}
+	return file_gateway_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LayerChunk) GetData() []byte {
@@ -911,7 +1066,7 @@ type ProjectionSet struct {
 
 func (x *ProjectionSet) Reset() {
 	*x = ProjectionSet{}
-	mi := &file_gateway_proto_msgTypes[13]
+	mi := &file_gateway_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1078,7 @@ func (x *ProjectionSet) String() string {
 func (*ProjectionSet) ProtoMessage() {}
 
 func (x *ProjectionSet) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[13]
+	mi := &file_gateway_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1091,7 @@ func (x *ProjectionSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectionSet.ProtoReflect.Descriptor instead.
 func (*ProjectionSet) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{13}
+	return file_gateway_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ProjectionSet) GetProjections() []*Projection {
@@ -966,7 +1121,7 @@ type Projection struct {
 
 func (x *Projection) Reset() {
 	*x = Projection{}
-	mi := &file_gateway_proto_msgTypes[14]
+	mi := &file_gateway_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1133,7 @@ func (x *Projection) String() string {
 func (*Projection) ProtoMessage() {}
 
 func (x *Projection) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[14]
+	mi := &file_gateway_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1146,7 @@ func (x *Projection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Projection.ProtoReflect.Descriptor instead.
 func (*Projection) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{14}
+	return file_gateway_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Projection) GetNamespace() string {
@@ -1067,7 +1222,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_gateway_proto_msgTypes[15]
+	mi := &file_gateway_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1234,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[15]
+	mi := &file_gateway_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1247,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{15}
+	return file_gateway_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Resource) GetApiVersion() string {
@@ -1160,7 +1315,7 @@ type Reading struct {
 
 func (x *Reading) Reset() {
 	*x = Reading{}
-	mi := &file_gateway_proto_msgTypes[16]
+	mi := &file_gateway_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1327,7 @@ func (x *Reading) String() string {
 func (*Reading) ProtoMessage() {}
 
 func (x *Reading) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[16]
+	mi := &file_gateway_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1340,7 @@ func (x *Reading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reading.ProtoReflect.Descriptor instead.
 func (*Reading) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{16}
+	return file_gateway_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Reading) GetFields() map[string]string {
@@ -1227,7 +1382,7 @@ type HealthRules struct {
 
 func (x *HealthRules) Reset() {
 	*x = HealthRules{}
-	mi := &file_gateway_proto_msgTypes[17]
+	mi := &file_gateway_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1394,7 @@ func (x *HealthRules) String() string {
 func (*HealthRules) ProtoMessage() {}
 
 func (x *HealthRules) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[17]
+	mi := &file_gateway_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1407,7 @@ func (x *HealthRules) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthRules.ProtoReflect.Descriptor instead.
 func (*HealthRules) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{17}
+	return file_gateway_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HealthRules) GetCurrent() string {
@@ -1299,7 +1454,7 @@ type ProjectionReport struct {
 
 func (x *ProjectionReport) Reset() {
 	*x = ProjectionReport{}
-	mi := &file_gateway_proto_msgTypes[18]
+	mi := &file_gateway_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1466,7 @@ func (x *ProjectionReport) String() string {
 func (*ProjectionReport) ProtoMessage() {}
 
 func (x *ProjectionReport) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[18]
+	mi := &file_gateway_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1479,7 @@ func (x *ProjectionReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectionReport.ProtoReflect.Descriptor instead.
 func (*ProjectionReport) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{18}
+	return file_gateway_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ProjectionReport) GetNamespace() string {
@@ -1395,7 +1550,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_gateway_proto_msgTypes[19]
+	mi := &file_gateway_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1562,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[19]
+	mi := &file_gateway_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,7 +1575,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{19}
+	return file_gateway_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Result) GetState() *ObjectState {
@@ -1449,7 +1604,7 @@ type ObjectRef struct {
 
 func (x *ObjectRef) Reset() {
 	*x = ObjectRef{}
-	mi := &file_gateway_proto_msgTypes[20]
+	mi := &file_gateway_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1616,7 @@ func (x *ObjectRef) String() string {
 func (*ObjectRef) ProtoMessage() {}
 
 func (x *ObjectRef) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[20]
+	mi := &file_gateway_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1629,7 @@ func (x *ObjectRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectRef.ProtoReflect.Descriptor instead.
 func (*ObjectRef) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{20}
+	return file_gateway_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ObjectRef) GetApiVersion() string {
@@ -1533,7 +1688,7 @@ type ObjectState struct {
 
 func (x *ObjectState) Reset() {
 	*x = ObjectState{}
-	mi := &file_gateway_proto_msgTypes[21]
+	mi := &file_gateway_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1545,7 +1700,7 @@ func (x *ObjectState) String() string {
 func (*ObjectState) ProtoMessage() {}
 
 func (x *ObjectState) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[21]
+	mi := &file_gateway_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1558,7 +1713,7 @@ func (x *ObjectState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObjectState.ProtoReflect.Descriptor instead.
 func (*ObjectState) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{21}
+	return file_gateway_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ObjectState) GetObject() *ObjectRef {
@@ -1667,7 +1822,7 @@ type Content struct {
 
 func (x *Content) Reset() {
 	*x = Content{}
-	mi := &file_gateway_proto_msgTypes[22]
+	mi := &file_gateway_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1834,7 @@ func (x *Content) String() string {
 func (*Content) ProtoMessage() {}
 
 func (x *Content) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[22]
+	mi := &file_gateway_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1847,7 @@ func (x *Content) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Content.ProtoReflect.Descriptor instead.
 func (*Content) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{22}
+	return file_gateway_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Content) GetBody() []byte {
@@ -1732,7 +1887,7 @@ type KindState struct {
 
 func (x *KindState) Reset() {
 	*x = KindState{}
-	mi := &file_gateway_proto_msgTypes[23]
+	mi := &file_gateway_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1744,7 +1899,7 @@ func (x *KindState) String() string {
 func (*KindState) ProtoMessage() {}
 
 func (x *KindState) ProtoReflect() protoreflect.Message {
-	mi := &file_gateway_proto_msgTypes[23]
+	mi := &file_gateway_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1757,7 +1912,7 @@ func (x *KindState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindState.ProtoReflect.Descriptor instead.
 func (*KindState) Descriptor() ([]byte, []int) {
-	return file_gateway_proto_rawDescGZIP(), []int{23}
+	return file_gateway_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *KindState) GetApiVersion() string {
@@ -1824,7 +1979,7 @@ const file_gateway_proto_rawDesc = "" +
 	"\x05nodes\x18\x02 \x01(\x05R\x05nodes\x12\x1c\n" +
 	"\tproviders\x18\x03 \x03(\tR\tproviders\x12#\n" +
 	"\ragent_version\x18\x04 \x01(\tR\fagentVersion\x12\x12\n" +
-	"\x04apis\x18\x05 \x03(\tR\x04apis\"\xf2\x04\n" +
+	"\x04apis\x18\x05 \x03(\tR\x04apis\"\xac\x05\n" +
 	"\fBundleReport\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1c\n" +
 	"\tplacement\x18\x02 \x01(\tR\tplacement\x12'\n" +
@@ -1838,7 +1993,8 @@ const file_gateway_proto_rawDesc = "" +
 	"\fdrift_reason\x18\n" +
 	" \x01(\tR\vdriftReason\x12#\n" +
 	"\rdrift_message\x18\v \x01(\tR\fdriftMessage\x12;\n" +
-	"\tleftovers\x18\f \x01(\v2\x1d.pennant.gateway.v1.LeftoversR\tleftovers\"\x93\x01\n" +
+	"\tleftovers\x18\f \x01(\v2\x1d.pennant.gateway.v1.LeftoversR\tleftovers\x128\n" +
+	"\x06checks\x18\x14 \x01(\v2 .pennant.gateway.v1.CheckResultsR\x06checks\"\x93\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11STATE_PROGRESSING\x10\x01\x12\x0f\n" +
@@ -1846,7 +2002,18 @@ const file_gateway_proto_rawDesc = "" +
 	"\fSTATE_FAILED\x10\x03\x12\x11\n" +
 	"\rSTATE_REFUSED\x10\x04\x12\x13\n" +
 	"\x0fSTATE_SUSPENDED\x10\x05\x12\x11\n" +
-	"\rSTATE_UNKNOWN\x10\x06\"#\n" +
+	"\rSTATE_UNKNOWN\x10\x06\"\x90\x01\n" +
+	"\fCheckResults\x12)\n" +
+	"\x10content_sequence\x18\x01 \x01(\x03R\x0fcontentSequence\x12\x1a\n" +
+	"\bsequence\x18\x02 \x01(\x03R\bsequence\x129\n" +
+	"\aresults\x18\x03 \x03(\v2\x1f.pennant.gateway.v1.CheckResultR\aresults\"\xb0\x01\n" +
+	"\vCheckResult\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\"\n" +
+	"\fmeasurements\x18\x03 \x01(\x05R\fmeasurements\x12\x1a\n" +
+	"\bfailures\x18\x04 \x01(\x05R\bfailures\x12\x14\n" +
+	"\x05value\x18\x05 \x01(\tR\x05value\x12!\n" +
+	"\flast_failure\x18\x06 \x01(\tR\vlastFailure\"#\n" +
 	"\tLeftovers\x12\x16\n" +
 	"\x06hashes\x18\x01 \x01(\fR\x06hashes\"\x92\x01\n" +
 	"\fObjectCounts\x12\x14\n" +
@@ -1965,7 +2132,7 @@ func file_gateway_proto_rawDescGZIP() []byte {
 }
 
 var file_gateway_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_gateway_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_gateway_proto_goTypes = []any{
 	(BundleReport_State)(0),   // 0: pennant.gateway.v1.BundleReport.State
 	(*EnrollRequest)(nil),     // 1: pennant.gateway.v1.EnrollRequest
@@ -1977,23 +2144,25 @@ var file_gateway_proto_goTypes = []any{
 	(*AgentReport)(nil),       // 7: pennant.gateway.v1.AgentReport
 	(*ClusterProperties)(nil), // 8: pennant.gateway.v1.ClusterProperties
 	(*BundleReport)(nil),      // 9: pennant.gateway.v1.BundleReport
-	(*Leftovers)(nil),         // 10: pennant.gateway.v1.Leftovers
-	(*ObjectCounts)(nil),      // 11: pennant.gateway.v1.ObjectCounts
-	(*FetchLayerRequest)(nil), // 12: pennant.gateway.v1.FetchLayerRequest
-	(*LayerChunk)(nil),        // 13: pennant.gateway.v1.LayerChunk
-	(*ProjectionSet)(nil),     // 14: pennant.gateway.v1.ProjectionSet
-	(*Projection)(nil),        // 15: pennant.gateway.v1.Projection
-	(*Resource)(nil),          // 16: pennant.gateway.v1.Resource
-	(*Reading)(nil),           // 17: pennant.gateway.v1.Reading
-	(*HealthRules)(nil),       // 18: pennant.gateway.v1.HealthRules
-	(*ProjectionReport)(nil),  // 19: pennant.gateway.v1.ProjectionReport
-	(*Result)(nil),            // 20: pennant.gateway.v1.Result
-	(*ObjectRef)(nil),         // 21: pennant.gateway.v1.ObjectRef
-	(*ObjectState)(nil),       // 22: pennant.gateway.v1.ObjectState
-	(*Content)(nil),           // 23: pennant.gateway.v1.Content
-	(*KindState)(nil),         // 24: pennant.gateway.v1.KindState
-	nil,                       // 25: pennant.gateway.v1.Reading.FieldsEntry
-	nil,                       // 26: pennant.gateway.v1.Content.LabelsEntry
+	(*CheckResults)(nil),      // 10: pennant.gateway.v1.CheckResults
+	(*CheckResult)(nil),       // 11: pennant.gateway.v1.CheckResult
+	(*Leftovers)(nil),         // 12: pennant.gateway.v1.Leftovers
+	(*ObjectCounts)(nil),      // 13: pennant.gateway.v1.ObjectCounts
+	(*FetchLayerRequest)(nil), // 14: pennant.gateway.v1.FetchLayerRequest
+	(*LayerChunk)(nil),        // 15: pennant.gateway.v1.LayerChunk
+	(*ProjectionSet)(nil),     // 16: pennant.gateway.v1.ProjectionSet
+	(*Projection)(nil),        // 17: pennant.gateway.v1.Projection
+	(*Resource)(nil),          // 18: pennant.gateway.v1.Resource
+	(*Reading)(nil),           // 19: pennant.gateway.v1.Reading
+	(*HealthRules)(nil),       // 20: pennant.gateway.v1.HealthRules
+	(*ProjectionReport)(nil),  // 21: pennant.gateway.v1.ProjectionReport
+	(*Result)(nil),            // 22: pennant.gateway.v1.Result
+	(*ObjectRef)(nil),         // 23: pennant.gateway.v1.ObjectRef
+	(*ObjectState)(nil),       // 24: pennant.gateway.v1.ObjectState
+	(*Content)(nil),           // 25: pennant.gateway.v1.Content
+	(*KindState)(nil),         // 26: pennant.gateway.v1.KindState
+	nil,                       // 27: pennant.gateway.v1.Reading.FieldsEntry
+	nil,                       // 28: pennant.gateway.v1.Content.LabelsEntry
 }
 var file_gateway_proto_depIdxs = []int32{
 	6,  // 0: pennant.gateway.v1.DesiredState.bundles:type_name -> pennant.gateway.v1.Bundle
@@ -2001,38 +2170,40 @@ var file_gateway_proto_depIdxs = []int32{
 	8,  // 2: pennant.gateway.v1.AgentReport.properties:type_name -> pennant.gateway.v1.ClusterProperties
 	9,  // 3: pennant.gateway.v1.AgentReport.bundles:type_name -> pennant.gateway.v1.BundleReport
 	0,  // 4: pennant.gateway.v1.BundleReport.state:type_name -> pennant.gateway.v1.BundleReport.State
-	11, // 5: pennant.gateway.v1.BundleReport.objects:type_name -> pennant.gateway.v1.ObjectCounts
-	10, // 6: pennant.gateway.v1.BundleReport.leftovers:type_name -> pennant.gateway.v1.Leftovers
-	15, // 7: pennant.gateway.v1.ProjectionSet.projections:type_name -> pennant.gateway.v1.Projection
-	16, // 8: pennant.gateway.v1.Projection.resources:type_name -> pennant.gateway.v1.Resource
-	16, // 9: pennant.gateway.v1.Resource.owned:type_name -> pennant.gateway.v1.Resource
-	17, // 10: pennant.gateway.v1.Resource.reading:type_name -> pennant.gateway.v1.Reading
-	25, // 11: pennant.gateway.v1.Reading.fields:type_name -> pennant.gateway.v1.Reading.FieldsEntry
-	18, // 12: pennant.gateway.v1.Reading.health:type_name -> pennant.gateway.v1.HealthRules
-	22, // 13: pennant.gateway.v1.ProjectionReport.changed:type_name -> pennant.gateway.v1.ObjectState
-	21, // 14: pennant.gateway.v1.ProjectionReport.removed:type_name -> pennant.gateway.v1.ObjectRef
-	24, // 15: pennant.gateway.v1.ProjectionReport.kinds:type_name -> pennant.gateway.v1.KindState
-	20, // 16: pennant.gateway.v1.ProjectionReport.results:type_name -> pennant.gateway.v1.Result
-	22, // 17: pennant.gateway.v1.Result.state:type_name -> pennant.gateway.v1.ObjectState
-	21, // 18: pennant.gateway.v1.ObjectState.object:type_name -> pennant.gateway.v1.ObjectRef
-	21, // 19: pennant.gateway.v1.ObjectState.owner:type_name -> pennant.gateway.v1.ObjectRef
-	23, // 20: pennant.gateway.v1.ObjectState.content:type_name -> pennant.gateway.v1.Content
-	26, // 21: pennant.gateway.v1.Content.labels:type_name -> pennant.gateway.v1.Content.LabelsEntry
-	1,  // 22: pennant.gateway.v1.Gateway.Enroll:input_type -> pennant.gateway.v1.EnrollRequest
-	3,  // 23: pennant.gateway.v1.Gateway.Rotations:input_type -> pennant.gateway.v1.RotationsRequest
-	7,  // 24: pennant.gateway.v1.Gateway.Deliver:input_type -> pennant.gateway.v1.AgentReport
-	12, // 25: pennant.gateway.v1.Gateway.FetchLayer:input_type -> pennant.gateway.v1.FetchLayerRequest
-	19, // 26: pennant.gateway.v1.Gateway.Project:input_type -> pennant.gateway.v1.ProjectionReport
-	2,  // 27: pennant.gateway.v1.Gateway.Enroll:output_type -> pennant.gateway.v1.EnrollResponse
-	4,  // 28: pennant.gateway.v1.Gateway.Rotations:output_type -> pennant.gateway.v1.RotationsResponse
-	5,  // 29: pennant.gateway.v1.Gateway.Deliver:output_type -> pennant.gateway.v1.DesiredState
-	13, // 30: pennant.gateway.v1.Gateway.FetchLayer:output_type -> pennant.gateway.v1.LayerChunk
-	14, // 31: pennant.gateway.v1.Gateway.Project:output_type -> pennant.gateway.v1.ProjectionSet
-	27, // [27:32] is the sub-list for method output_type
-	22, // [22:27] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	13, // 5: pennant.gateway.v1.BundleReport.objects:type_name -> pennant.gateway.v1.ObjectCounts
+	12, // 6: pennant.gateway.v1.BundleReport.leftovers:type_name -> pennant.gateway.v1.Leftovers
+	10, // 7: pennant.gateway.v1.BundleReport.checks:type_name -> pennant.gateway.v1.CheckResults
+	11, // 8: pennant.gateway.v1.CheckResults.results:type_name -> pennant.gateway.v1.CheckResult
+	17, // 9: pennant.gateway.v1.ProjectionSet.projections:type_name -> pennant.gateway.v1.Projection
+	18, // 10: pennant.gateway.v1.Projection.resources:type_name -> pennant.gateway.v1.Resource
+	18, // 11: pennant.gateway.v1.Resource.owned:type_name -> pennant.gateway.v1.Resource
+	19, // 12: pennant.gateway.v1.Resource.reading:type_name -> pennant.gateway.v1.Reading
+	27, // 13: pennant.gateway.v1.Reading.fields:type_name -> pennant.gateway.v1.Reading.FieldsEntry
+	20, // 14: pennant.gateway.v1.Reading.health:type_name -> pennant.gateway.v1.HealthRules
+	24, // 15: pennant.gateway.v1.ProjectionReport.changed:type_name -> pennant.gateway.v1.ObjectState
+	23, // 16: pennant.gateway.v1.ProjectionReport.removed:type_name -> pennant.gateway.v1.ObjectRef
+	26, // 17: pennant.gateway.v1.ProjectionReport.kinds:type_name -> pennant.gateway.v1.KindState
+	22, // 18: pennant.gateway.v1.ProjectionReport.results:type_name -> pennant.gateway.v1.Result
+	24, // 19: pennant.gateway.v1.Result.state:type_name -> pennant.gateway.v1.ObjectState
+	23, // 20: pennant.gateway.v1.ObjectState.object:type_name -> pennant.gateway.v1.ObjectRef
+	23, // 21: pennant.gateway.v1.ObjectState.owner:type_name -> pennant.gateway.v1.ObjectRef
+	25, // 22: pennant.gateway.v1.ObjectState.content:type_name -> pennant.gateway.v1.Content
+	28, // 23: pennant.gateway.v1.Content.labels:type_name -> pennant.gateway.v1.Content.LabelsEntry
+	1,  // 24: pennant.gateway.v1.Gateway.Enroll:input_type -> pennant.gateway.v1.EnrollRequest
+	3,  // 25: pennant.gateway.v1.Gateway.Rotations:input_type -> pennant.gateway.v1.RotationsRequest
+	7,  // 26: pennant.gateway.v1.Gateway.Deliver:input_type -> pennant.gateway.v1.AgentReport
+	14, // 27: pennant.gateway.v1.Gateway.FetchLayer:input_type -> pennant.gateway.v1.FetchLayerRequest
+	21, // 28: pennant.gateway.v1.Gateway.Project:input_type -> pennant.gateway.v1.ProjectionReport
+	2,  // 29: pennant.gateway.v1.Gateway.Enroll:output_type -> pennant.gateway.v1.EnrollResponse
+	4,  // 30: pennant.gateway.v1.Gateway.Rotations:output_type -> pennant.gateway.v1.RotationsResponse
+	5,  // 31: pennant.gateway.v1.Gateway.Deliver:output_type -> pennant.gateway.v1.DesiredState
+	15, // 32: pennant.gateway.v1.Gateway.FetchLayer:output_type -> pennant.gateway.v1.LayerChunk
+	16, // 33: pennant.gateway.v1.Gateway.Project:output_type -> pennant.gateway.v1.ProjectionSet
+	29, // [29:34] is the sub-list for method output_type
+	24, // [24:29] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_gateway_proto_init() }
@@ -2046,7 +2217,7 @@ func file_gateway_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_gateway_proto_rawDesc), len(file_gateway_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -46,6 +46,7 @@ const (
 	awaitedWindow
 	windowSkipped
 	rolledBackOutsideWindow
+	passAtRest
 	numSituations
 )
 
@@ -85,6 +86,7 @@ var situationNames = [numSituations]string{
 	checksSignedAgain:      "checks are signed again for the same content",
 	checksRefused:          "a released agent refuses checks",
 
+	passAtRest:              "a pass only counts its healthy clusters",
 	awaitedWindow:           "a Placement waits for a window",
 	windowSkipped:           "a window is skipped",
 	rolledBackOutsideWindow: "a cluster is rolled back while its window is closed",

@@ -32,6 +32,7 @@ type hub struct {
 	fetched *commit
 	pins    *commits.Pins
 	ledger  *pass.Ledger
+	memos   *[numPlacements]memo
 
 	fetch      task
 	fleets     [numFleets]task
@@ -89,6 +90,7 @@ func (e *envelope) String() string {
 }
 
 func (h *hub) start() {
+	h.memos = new([numPlacements]memo)
 	h.started, h.fetched, h.pins, h.ledger = h.w.now, nil, commits.NewPins(), &pass.Ledger{}
 	h.pins.Subscribe(func(commits.Change) {
 		h.w.writes++
@@ -180,6 +182,9 @@ func (h *hub) reconcile(t *task, id placementID) {
 	in.Now = h.w.now
 	r.trackRunning()
 	p := pass.New(in)
+	if p.AtRest() {
+		h.w.count(passAtRest)
+	}
 	if readers := h.ledger.Record(p); h.w.fault != ledgerWakesNobody {
 		h.wakeNamed(readers)
 	}
@@ -231,6 +236,7 @@ func (r *placementPass) gather() *pass.Inputs {
 		Approvals: r.api.approvals, Sources: pass.Sources{Latest: r.latest}, Started: r.started,
 		WithdrawalsDependingOn: r.api.withdrawalsDependingOn,
 	}
+	r.memos[r.id].follow(&r.in, r.bundles)
 	r.gatherWindows()
 	if r.object != nil {
 		r.in.Placement = &r.object.Placement

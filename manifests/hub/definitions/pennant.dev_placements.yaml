@@ -1404,6 +1404,14 @@ spec:
                 required:
                 - from
                 type: object
+              failedOver:
+                description: |-
+                  FailedOver are the clusters that have lost their place by being offline, and have yet to
+                  be withdrawn from. Connecting again does not give it back.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               lastAttemptedRevision:
                 description: LastAttemptedRevision is the source revision that was
                   last planned.
