@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -64,7 +65,7 @@ func (r repository) compare(t *testing.T, b *Builder) (inParts bool, err error) 
 	inParts = b.wholeBuilds == before
 	// Of several ambiguous references, kustomize reports one at random.
 	const ambiguous = "referral"
-	if fmt.Sprint(err) != fmt.Sprint(wantErr) && (inParts || !strings.Contains(fmt.Sprint(wantErr), ambiguous) || err == nil) {
+	if messageOf(err) != messageOf(wantErr) && (inParts || !strings.Contains(fmt.Sprint(wantErr), ambiguous) || err == nil) {
 		t.Fatalf("the error is %v, want %v, from %s", err, wantErr, r)
 	}
 	if len(got) != len(want) {
@@ -100,6 +101,11 @@ func (r repository) compare(t *testing.T, b *Builder) (inParts bool, err error) 
 	}
 	return true, nil
 }
+
+var address = regexp.MustCompile(`0x[0-9a-f]+`)
+
+// messageOf leaves out the memory addresses that kustomize prints.
+func messageOf(err error) string { return address.ReplaceAllString(fmt.Sprint(err), "") }
 
 // readLog notes the names that kustomize tries to read, and its root.
 type readLog struct {
