@@ -92,7 +92,7 @@ type Stage struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=8
 	// +optional
-	Checks []Check `json:"checks,omitempty"`
+	Checks *[]Check `json:"checks,omitempty"` // A pointer, so that Go programs can still compare Stages with ==.
 
 	// Approval set to Manual makes the stage wait for an Approval of each change.
 	// +kubebuilder:default=Automatic

@@ -2961,9 +2961,13 @@ func (in *Stage) DeepCopyInto(out *Stage) {
 	}
 	if in.Checks != nil {
 		in, out := &in.Checks, &out.Checks
-		*out = make([]Check, len(*in))
-		for i := range *in {
-			(*in)[i].DeepCopyInto(&(*out)[i])
+		*out = new([]Check)
+		if **in != nil {
+			in, out := *in, *out
+			*out = make([]Check, len(*in))
+			for i := range *in {
+				(*in)[i].DeepCopyInto(&(*out)[i])
+			}
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 func checkedBy(t *testing.T, pass string) *rollout.Strategy {
 	stage := v1alpha1.Stage{Name: "canary", Soak: &metav1.Duration{Duration: time.Minute}}
 	if pass != "" {
-		stage.Checks = []v1alpha1.Check{{Name: "errors", Pass: pass}}
+		stage.Checks = &[]v1alpha1.Check{{Name: "errors", Pass: pass}}
 	}
 	strategy, err := rollout.Compile(&v1alpha1.Rollout{Stages: []v1alpha1.Stage{stage}})
 	if err != nil {

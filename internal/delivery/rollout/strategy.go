@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/checks"
@@ -54,7 +55,7 @@ func Compile(spec *v1alpha1.Rollout) (*Strategy, error) {
 			stage.Soak = written.Soak.Duration
 		}
 		var err error
-		if stage.checks, err = checks.Compile(written.Checks, max(stage.Soak, MinHealthyTime(spec))); err != nil {
+		if stage.checks, err = checks.Compile(ptr.Deref(written.Checks, nil), max(stage.Soak, MinHealthyTime(spec))); err != nil {
 			return nil, fmt.Errorf("spec.rollout.stages[%d].%w", i, err)
 		}
 		if written.Selector != nil {

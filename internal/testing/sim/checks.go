@@ -48,7 +48,7 @@ func (v checksVersion) addTo(spec *v1alpha1.Rollout) *v1alpha1.Rollout {
 		return spec
 	}
 	spec = spec.DeepCopy()
-	spec.Stages[0].Checks = []v1alpha1.Check{{
+	spec.Stages[0].Checks = &[]v1alpha1.Check{{
 		Name: "errors", Pass: "result < 1", Interval: &metav1.Duration{Duration: 6 * time.Second}, FailureLimit: new(int32(v - strictCheck)),
 	}}
 	return spec
