@@ -107,8 +107,8 @@ func TestChecksGateAStage(t *testing.T) {
 				t.Fatal(err)
 			}
 			next := rollout.Decision{Rollout: &v1alpha1.RolloutStatus{ID: "next"}}
-			if _, fallback := next.Delivered(p.view, p.on(edge), 3); fallback != c.proven || p.entry().clusters[edge].ready != c.proven {
-				t.Errorf("new content would fall back on it: %t; a dependent may start: %t", fallback, p.entry().clusters[edge].ready)
+			if _, fallback := next.Delivered(p.view, p.on(edge), 3); fallback != c.proven || p.entry().on(edge).ready != c.proven {
+				t.Errorf("new content would fall back on it: %t; a dependent may start: %t", fallback, p.entry().on(edge).ready)
 			}
 			status, state := p.Status(decision, nil, nil)
 			if said := state.Reason + ": " + state.Message; status.Rollout.Stages[0].Phase != c.stage || !strings.Contains(said, c.says) {
