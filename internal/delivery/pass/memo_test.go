@@ -16,9 +16,11 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/history"
 	"pennant.dev/pennant/internal/delivery/ownership"
+	"pennant.dev/pennant/internal/delivery/plan"
 	"pennant.dev/pennant/internal/delivery/selection"
 	"pennant.dev/pennant/internal/kube/condition"
 	"pennant.dev/pennant/internal/protocol/bundle"
+	"pennant.dev/pennant/renderer"
 	"pennant.dev/pennant/sources"
 )
 
@@ -47,7 +49,7 @@ func newFleet(tb testing.TB, clusters int) *fleet {
 	}}
 	for i := range clusters {
 		name := clusterName(i)
-		f.Clusters[name], f.Identities[name], f.planned.Clusters[name] = f.spoke(name, true), &v1alpha1.SpokeIdentity{}, &Rendered{ContentID: contentID(1)}
+		f.Clusters[name], f.Identities[name], f.planned.Clusters[name] = f.spoke(name, true), &v1alpha1.SpokeIdentity{}, rendered(1)
 		f.report(name, 1, condition.Ready, false)
 	}
 	f.Now = f.Now.Add(time.Hour)
@@ -57,6 +59,10 @@ func newFleet(tb testing.TB, clusters int) *fleet {
 func clusterName(i int) string { return fmt.Sprintf("edge-%05d", i) }
 
 func contentID(version int) string { return fmt.Sprintf("%-64d", version) }
+
+func rendered(version int) *Rendered {
+	return &Rendered{ContentID: contentID(version), Content: plan.Content{Shared: &renderer.ObjectSet{}}}
+}
 
 func (f *fleet) spoke(name string, connected bool) *v1alpha1.SpokeCluster {
 	f.version++
@@ -127,7 +133,7 @@ func (f *fleet) changeSomething(random *rand.Rand) {
 		f.Memo.Touch(name)
 	case 8, 9:
 		if f.Clusters[name] != nil {
-			f.planned.Clusters = with(f.planned.Clusters, name, &Rendered{ContentID: contentID(random.IntN(2))})
+			f.planned.Clusters = with(f.planned.Clusters, name, rendered(random.IntN(2)))
 		}
 	case 10:
 		f.planned.Clusters = with(f.planned.Clusters, name, nil)
@@ -241,7 +247,7 @@ func TestAPassDescribesOnlyTheClustersThatChanged(t *testing.T) {
 	f := newFleet(t, 50)
 	before := append(f.start(f.Memo).view.Clusters[:0:0], f.start(f.Memo).view.Clusters...)
 	f.report(clusterName(7), 1, condition.Stalled, false)
-	f.planned.Clusters = with(f.planned.Clusters, clusterName(9), &Rendered{ContentID: contentID(2)})
+	f.planned.Clusters = with(f.planned.Clusters, clusterName(9), rendered(2))
 	var described []int
 	for i, c := range f.start(f.Memo).view.Clusters {
 		if c.Issued != before[i].Issued {
