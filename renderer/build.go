@@ -3,6 +3,7 @@ package renderer
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -165,7 +166,7 @@ func (r *Renderer) build(ctx context.Context, source *reads.Recorder, template T
 		if template.Substitution != nil {
 			build.findVariables(objects)
 		}
-		err = build.compile(objects, template)
+		err = r.compile(build, objects, template)
 	}
 	if err != nil && build.readsSecret {
 		err = hideMessage(err, source)
@@ -225,7 +226,7 @@ func (r *Renderer) readObjects(ctx context.Context, source *reads.Recorder, temp
 	return objects, decrypter.markSensitive(objects, kustomizes || build.isChart)
 }
 
-func (b *Build) compile(objects []built.Object, template Template) error {
+func (r *Renderer) compile(b *Build, objects []built.Object, template Template) error {
 	size, err := built.Size(objects)
 	if err != nil {
 		return err
@@ -234,8 +235,28 @@ func (b *Build) compile(objects []built.Object, template Template) error {
 	if err != nil {
 		return err
 	}
-	b.shared, b.size = newObjectSet(b.export(b.set.Shared)), 2*size+512*len(objects)
+	shared := b.export(b.set.Shared)
+	b.set.Shared = nil                             // The exported copy serves from here on.
+	if b.isChart || template.Substitution != nil { // Each cluster may have a build of its own.
+		for i := range objects {
+			objects[i].JSON = r.sameText(objects[i].JSON)
+		}
+		for i := range shared {
+			shared[i].JSON = r.sameText(shared[i].JSON)
+		}
+	}
+	b.shared, b.size = newObjectSet(shared), 2*size+512*len(objects)
 	return nil
+}
+
+// sameText returns an equal text that another build holds, if there is one. Most objects are alike on all clusters.
+func (r *Renderer) sameText(text []byte) []byte {
+	key := sha256.Sum256(text)
+	if known, found := r.texts.Get(key); found {
+		return known
+	}
+	r.texts.Add(key, text, len(text))
+	return text
 }
 
 func selector(target *v1alpha1.PatchTarget) *types.Selector {

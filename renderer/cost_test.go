@@ -44,6 +44,19 @@ func TestACommitRebuildsOnlyTheTemplatesThatReadItsFiles(t *testing.T) {
 	}
 }
 
+func TestBuildsOfAChartShareTheObjectsThatTheirValuesLeaveAlike(t *testing.T) {
+	source := files("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}",
+		"chart/templates/alike.yaml", configMap("alike"), "chart/templates/own.yaml", configMap("own-{{ .Values.name }}"))
+	objectsFor := func(name string) []renderer.Object {
+		release := &renderer.Release{Name: "chart", Values: map[string]any{"name": name}}
+		return mustBuild(t, source, renderer.Template{Path: "chart", DefaultNamespace: "web", Release: release}).Shared().Objects
+	}
+	east, west := objectsFor("east"), objectsFor("west")
+	if &east[0].JSON[0] != &west[0].JSON[0] || east[1].Name != "own-east" || west[1].Name != "own-west" {
+		t.Errorf("%s has two copies, or the other objects are wrong: %s, %s", east[0].Name, east[1].JSON, west[1].JSON)
+	}
+}
+
 func mustBuild(t *testing.T, source fstest.MapFS, template renderer.Template) *renderer.Build {
 	t.Helper()
 	built, err := shared.Build(t.Context(), source, template)

@@ -6,6 +6,7 @@ package renderer
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -51,6 +52,7 @@ type Options struct {
 const (
 	maxParallel    = 4
 	buildCacheSize = 128 << 20
+	textCacheSize  = 16 << 20
 	fileCacheSize  = 64 << 20
 )
 
@@ -61,6 +63,7 @@ type Renderer struct {
 	fetchChart func(context.Context, chart.Request) ([]byte, error)
 	decrypt    DecryptFunc
 	builds     *lru.Cache[templateKey, []*cachedBuild]
+	texts      *lru.Cache[[sha256.Size]byte, []byte]
 	// serial counts the builds.
 	serial atomic.Uint64
 
@@ -98,6 +101,7 @@ func New(options Options) *Renderer {
 		decrypt:    options.Decrypt,
 		plain:      plain.NewReader(fileCacheSize),
 		builds:     lru.New[templateKey, []*cachedBuild](buildCacheSize),
+		texts:      lru.New[[sha256.Size]byte, []byte](textCacheSize),
 		building:   map[lockKey]chan struct{}{},
 	}
 }

@@ -156,7 +156,7 @@ func (r *Renderer) substitute(ctx context.Context, base *Build, template Templat
 			sensitive = sensitive || object.Sensitive
 		}
 		build.warnings = slices.Concat(base.warnings, warnings)
-		if err := build.compile(objects, template); err != nil && sensitive {
+		if err := r.compile(build, objects, template); err != nil && sensitive {
 			return nil, hideMessage(err, nil)
 		} else if err != nil {
 			return nil, err

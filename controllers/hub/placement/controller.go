@@ -86,9 +86,6 @@ type passCache struct {
 // event nearly always queues it sooner, but none comes if, say, a Fleet only reverts an edit by hand.
 const catchUpAfter = time.Second
 
-// untouchedPerRead is how many unchanged clusters cost a pass as much as one that it has to read.
-const untouchedPerRead = 10
-
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	noteObjectsRead := r.pacer.Begin(request)
 	held, _ := r.caches.LoadOrStore(request.NamespacedName, &passCache{})
@@ -100,7 +97,6 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	noteObjectsRead(len(in.Memo.Touched()) + len(in.Bundles)/untouchedPerRead)
 	if err := r.checkQuota(ctx, in); err != nil {
 		return ctrl.Result{}, err
 	}
@@ -126,6 +122,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	in.Now = r.clock.Now() // after planning, which can take long
 	releases.trackRunning(lastPlan)
 	p := pass.New(in)
+	noteObjectsRead(p.Listed())
 	r.enqueueAll(in.Key.Namespace, r.ledger.Record(p))
 	if done, err := r.manageFinalizer(ctx, in); done || err != nil {
 		return ctrl.Result{}, err

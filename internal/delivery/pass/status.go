@@ -72,6 +72,9 @@ func (p *Pass) Status(d Decision, written map[string]*bundle.Statement, writeErr
 // AtRest reports whether the pass has only counted the healthy clusters.
 func (p *Pass) AtRest() bool { return p.view.AtRest != nil }
 
+// Listed is how many clusters the pass decides on one by one.
+func (p *Pass) Listed() int { return len(p.view.Clusters) }
+
 // Staged reports whether the Placement's changes go out in stages.
 func (p *Pass) Staged() bool { return p.strategy != nil }
 

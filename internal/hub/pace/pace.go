@@ -1,6 +1,6 @@
 // Package pace limits how often a controller reconciles an object under a stream of events.
 //
-// A pass (one Reconcile) over a Placement reads every cluster, and each cluster's report queues
+// During a change, a pass (one Reconcile) decides on every cluster, and each cluster's report queues
 // another pass, so the work would grow with the square of the fleet. A Pacer lets the first few
 // passes run at once. It then waits between passes (a rest), for longer the more objects they read.
 // No event is lost: the pass after a rest sees them all.
