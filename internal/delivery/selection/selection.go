@@ -125,6 +125,9 @@ func (s Selector) Admits(cluster *v1alpha1.SpokeCluster) (bool, error) {
 // if it would be refused whatever it reported. With an error it stays: a
 // missing key is no reason to delete.
 func (s Selector) Keeps(cluster *v1alpha1.SpokeCluster) (bool, error) {
+	if s.where == nil { // Nothing else reads properties, so spare the copy.
+		return s.Admits(cluster)
+	}
 	silent := *cluster
 	silent.Status.Properties = nil
 	admitted, err := s.Admits(&silent)
