@@ -14,12 +14,37 @@ import (
 func TestBadChecksAreRefusedWithTheirField(t *testing.T) {
 	for want, check := range map[string]v1alpha1.Check{
 		"is not valid CEL over result":    {Pass: "value < 1"},
-		"result == 0.0":                   {Pass: "result == 0"},
+		"Every number is a double":        {Pass: "result == '0'"},
 		"is not true or false":            {Pass: "result + 1.0"},
 		"checks[1].interval: 10ms is too": {Pass: "true", Interval: &metav1.Duration{Duration: 10 * time.Millisecond}},
 	} {
 		if _, err := Compile([]v1alpha1.Check{{Pass: "result < 1"}, check}, 0); err == nil || !strings.HasPrefix(err.Error(), "checks[1].") || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestAConditionNeedsNoDecimalPoints(t *testing.T) {
+	for _, c := range []struct {
+		pass      string
+		good, bad float64
+	}{
+		{"result == 0", 0, 0.5},
+		{"result != -1", 1, -1},
+		{"result in [0, 1]", 1, 0.5},
+		{"result * 100 < 1", 0.001, 0.02},
+		{"result > 99/100", 1, 0.5},
+		{"math.abs(result - 1) <= 0.1", 0.95, 2},
+	} {
+		formula, err := CompilePass(c.pass)
+		if err != nil {
+			t.Error(err)
+			continue
+		}
+		for _, result := range []float64{c.good, c.bad} {
+			if got, err := formula.Eval(map[string]any{"result": result}); err != nil || got != (result == c.good) {
+				t.Errorf("%s gives %v for %v (%v)", c.pass, got, result, err)
+			}
 		}
 	}
 }

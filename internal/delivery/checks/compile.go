@@ -49,7 +49,7 @@ func Compile(written []v1alpha1.Check, soak time.Duration) (*bundle.Checks, erro
 func CompilePass(source string) (*expr.Formula, error) {
 	formula, err := expr.OverResult.Compile(source)
 	if err != nil {
-		return nil, fmt.Errorf("%w. The result is a double: write result < 0.01, or result == 0.0", err)
+		return nil, fmt.Errorf("%w. Every number is a double: write a condition, such as result < 0.01", err)
 	}
 	if !formula.MayBeBool() {
 		return nil, fmt.Errorf("%.200q is not true or false: write a condition, such as result < 0.01", source)

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 
 	"pennant.dev/pennant/internal/base/lru"
@@ -14,19 +15,21 @@ import (
 type Dialect struct {
 	variables   string
 	environment func() (*cel.Env, error)
+	// onlyDoubles reads 0 as 0.0. CEL has no equality or arithmetic between an int and a double, and takes 99/100 for 0.
+	onlyDoubles bool
 }
 
 var (
 	// OverObject reads object: see ObjectOf.
-	OverObject = Dialect{"object", sync.OnceValues(func() (*cel.Env, error) {
+	OverObject = Dialect{variables: "object", environment: sync.OnceValues(func() (*cel.Env, error) {
 		return newEnvironment(cel.Variable("object", anyMap))
 	})}
 	// OverResult reads result, a number that a check has measured.
-	OverResult = Dialect{"result", sync.OnceValues(func() (*cel.Env, error) {
+	OverResult = Dialect{variables: "result", onlyDoubles: true, environment: sync.OnceValues(func() (*cel.Env, error) {
 		return newEnvironment(cel.Variable("result", cel.DoubleType))
 	})}
 	// OverProjected reads what the hub knows of a projected object.
-	OverProjected = Dialect{"cluster, object, fields and health", sync.OnceValues(func() (*cel.Env, error) {
+	OverProjected = Dialect{variables: "cluster, object, fields and health", environment: sync.OnceValues(func() (*cel.Env, error) {
 		return newEnvironment(cel.Variable("cluster", anyMap), cel.Variable("object", anyMap),
 			cel.Variable("fields", anyMap), cel.Variable("health", cel.StringType))
 	})}
@@ -55,6 +58,9 @@ func (d Dialect) Compile(source string) (*Formula, error) {
 	}
 	tree, issues := env.Parse(source)
 	if issues.Err() == nil {
+		if d.onlyDoubles {
+			intsToDoubles(tree.NativeRep())
+		}
 		addGuards(tree.NativeRep())
 		tree, issues = env.Check(tree)
 	}
@@ -68,6 +74,15 @@ func (d Dialect) Compile(source string) (*Formula, error) {
 	compiled := &Formula{program, tree.OutputType()}
 	formulas.Add(key, compiled, 4096+100*len(source))
 	return compiled, nil
+}
+
+func intsToDoubles(tree *ast.AST) {
+	factory := ast.NewExprFactory()
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
+		if n, isInt := node.AsLiteral().(types.Int); isInt {
+			node.SetKindCase(factory.NewLiteral(node.ID(), types.Double(n)))
+		}
+	}))
 }
 
 // MayBeBool reports whether the result can be true or false, as far as is known

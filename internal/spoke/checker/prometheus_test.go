@@ -42,7 +42,7 @@ func TestMeasuringThroughTheAPIServer(t *testing.T) {
 	for name, c := range map[string]struct{ query, pass, value, failure string }{
 		"a scraped value passes":     {promtest.Query, "result < 1", "0.25", ""},
 		"or fails":                   {promtest.Query, "result < 0.01", "0.25", "the result 0.25 does not meet result < 0.01"},
-		"a scalar":                   {"1 + 2", "result == 3.0", "3", ""},
+		"a scalar":                   {"1 + 2", "result == 3", "3", ""},
 		"all series pass":            {two, "result < 3", "0.5", ""},
 		"one series of two fails":    {two, "result < 1", "2", `the result 2 does not meet result < 1, for {pod="b"}`},
 		"no data":                    {"no_such_metric", "true", "", "no data"},
@@ -51,7 +51,7 @@ func TestMeasuringThroughTheAPIServer(t *testing.T) {
 		"a range":                    {"error_ratio[1m]", "true", "", "gave a matrix"},
 		"a string":                   {`"1"`, "true", "", "gave a string"},
 		"a query that is not PromQL": {"sum(", "true", "", "parse error"},
-		"an error of the condition":  {"0", "1 / int(result) > 0", "0", "could not be judged"},
+		"an error of the condition":  {"0", "int(1) / int(result) > 0", "0", "could not be judged"},
 		"a condition of no verdict":  {"1", "dyn(result)", "1", "does not meet"},
 	} {
 		t.Run(name, func(t *testing.T) {
