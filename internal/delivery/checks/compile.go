@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	// MinInterval bounds the load on Prometheus and on the hub, where each measurement is a write.
-	MinInterval         = time.Second
+	// MinInterval bounds the load on Prometheus.
+	MinInterval = time.Second
+	// ReportEvery is how often an agent reports good measurements during a soak, as each report is a write on the hub.
+	ReportEvery         = time.Minute
 	defaultInterval     = 30 * time.Second
 	defaultFailureLimit = 1
 )

@@ -49,7 +49,7 @@ func describeChecks(b *Bundle, issued *rollout.Issued) {
 	if last := status.HeardTime; last != nil && last.After(heard) {
 		heard = last.Time
 	}
-	issued.Unproven = &rollout.Unproven{NextBy: heard.Add(interval), Problem: rollout.Problem{
+	issued.Unproven = &rollout.Unproven{NextBy: heard.Add(checks.ReportEvery + interval), Problem: rollout.Problem{
 		Reason: rollout.ReasonChecking, Message: "It is healthy, and its checks are running: " + strings.Join(running, "; "),
 	}}
 }

@@ -22,7 +22,7 @@ type Unproven struct {
 	Problem
 	// Failed is final for this delivery of the content.
 	Failed bool
-	// NextBy is when the next measurement is due at the latest.
+	// NextBy is when the next report of a measurement is due at the latest.
 	NextBy time.Time
 }
 

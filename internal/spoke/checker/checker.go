@@ -14,7 +14,7 @@ import (
 type Checker struct {
 	// Measure is Client.Measure.
 	Measure func(ctx context.Context, user string, check bundle.Check) checks.Measurement
-	// Changed is called after each measurement. It must not block.
+	// Changed is called when the results are to be reported. It must not block.
 	Changed func()
 
 	mu     sync.Mutex
@@ -25,6 +25,8 @@ type Checker struct {
 	// running is what the goroutines that stop ends were started for.
 	running run
 	stop    context.CancelFunc
+	// reported is when Changed was last called.
+	reported time.Time
 }
 
 // run identifies the checks that are measured, and as whom.
@@ -127,6 +129,10 @@ func (c *Checker) add(ctx context.Context, check bundle.Check, m checks.Measurem
 	if _, failed := checks.Failed(c.status); failed {
 		c.stop()
 	}
-	c.Changed()
+	routine := m.Failure == "" && !soaked && checks.ResultOf(c.status, check.Name).Measurements > 1
+	if !routine || time.Since(c.reported) >= checks.ReportEvery {
+		c.reported = time.Now()
+		c.Changed()
+	}
 	return checks.Due(c.status, check.Name)
 }

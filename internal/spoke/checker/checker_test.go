@@ -73,3 +73,27 @@ func TestWhenItMeasures(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyTheFirstValueAFailureAndAVerdictAreReportedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, reports := time.Now(), make(chan int, 200)
+		second := func() int { return int(time.Since(start).Seconds()) }
+		checker := &Checker{Changed: func() { reports <- second() }, Measure: func(context.Context, string, bundle.Check) (m checks.Measurement) {
+			if second() == 70 {
+				m.Failure = "too high"
+			}
+			return m
+		}}
+		checker.Follow(t.Context(), &bundle.Statement{
+			Action: bundle.Apply, Checks: &bundle.Checks{Since: 1, SoakMillis: 150_000, Items: []bundle.Check{{Name: "errors", IntervalMillis: 1000, FailureLimit: 1}}},
+		}, true)
+		time.Sleep(time.Hour)
+		var reported []int
+		for len(reports) > 0 {
+			reported = append(reported, <-reports)
+		}
+		if result := checks.ResultOf(checker.Status(), "errors"); !slices.Equal(reported, []int{1, 61, 70, 130, 150}) || result.Measurements != 150 {
+			t.Errorf("it reported at %v, with %+v", reported, result)
+		}
+	})
+}
