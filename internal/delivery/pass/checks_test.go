@@ -65,7 +65,7 @@ func TestChecksGateAStage(t *testing.T) {
 		signs  string
 		proven bool
 	}{
-		"in the soak":                     {40, healthy, []edit{good(30)}, soaking, "Checking: edge: It is healthy, and its checks are running: errors is 0.001", "", false},
+		"in the soak":                     {40, healthy, []edit{good(30)}, soaking, "Checking: edge: It is healthy, and its checks are running: errors is 0.001. Stage canary soaks until 2001-09-09T01:47:40Z", "", false},
 		"the clock alone passes nothing":  {300, healthy, []edit{good(30)}, soaking, "Checking", "", false},
 		"a pass at its end":               {60, healthy, []edit{good(60)}, passed, "Healthy", "", true},
 		"a failure within the limit":      {40, healthy, []edit{bad(30)}, soaking, "errors is 0.25 (1 failed", "", false},

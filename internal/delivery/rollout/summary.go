@@ -196,6 +196,10 @@ func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []
 		return windowState(d, tally)
 	case worst.standing == queued && pause(rollout) != "":
 		return condition.Reconciling.Because(ReasonWaitingForStage, "%s (%s)", pause(rollout), tally)
+	case worst.Reason == ReasonChecking && pause(rollout) != "":
+		return condition.Reconciling.Because(ReasonChecking, "%s: %s. %s (%s)", worst.cluster, worst.Message, pause(rollout), tally)
+	case worst.Reason == ReasonChecksFailed && (rollout.Phase == v1alpha1.RolloutComplete || p.Strategy == nil): // That is final, and no halt will say so.
+		return condition.Stalled.Because(ReasonChecksFailed, "%s: %s. Push a fix, or run pennant retry (%s)", worst.cluster, worst.Message, tally)
 	case worst.standing == unreadable:
 		return condition.Unknown.Because(worst.Reason, "%s: %s (%s)", worst.cluster, worst.Message, tally)
 	case worst.standing <= queued: // the agent keeps trying, even if it has failed so far

@@ -10,6 +10,9 @@ import (
 // maxMessages is how many verdicts have a message of their own. Later clusters are grouped by reason alone.
 const maxMessages = 64
 
+// maxCheckMessages leaves most of those for other reasons, as each cluster's checks may have values of their own.
+const maxCheckMessages = 16
+
 // maxVerdicts is the API's limit. Agents choose some reasons, so there may be any number.
 const maxVerdicts = 128
 
@@ -56,6 +59,9 @@ func publish(p Placement, d Decision, verdicts []verdict) (groups []v1alpha1.Ver
 		key := groupKey{problem, leaving[cluster]}
 		if i := byName[cluster]; i != nil && (i.Report != nil && i.Report.Message == problem.Message || i.Unreadable != nil && *i.Unreadable == problem) {
 			key.Message = ""
+		}
+		if _, known := positions[key]; !known && key.Reason == ReasonChecking && len(groups) >= maxCheckMessages {
+			key.Message = "It is healthy, and its checks are running: its Bundle's status.checks has the values"
 		}
 		if _, known := positions[key]; !known && len(groups) >= maxVerdicts-2 {
 			key.Problem = Problem{Reason: v1alpha1.ReasonProgressing}
