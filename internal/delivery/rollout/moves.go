@@ -50,8 +50,10 @@ type HeldFailover struct {
 // CopyHealth ranks what a cluster runs. i may be nil.
 func (i *Issued) CopyHealth(connected bool) selection.CopyHealth {
 	switch {
-	case !connected || !i.applies() || !i.ready() || i.failedChecks():
+	case !connected || !i.applies() || !i.ready():
 		return selection.CopyDown
+	case i.failedChecks():
+		return selection.CopyFailing
 	case !i.good():
 		return selection.CopyStarting
 	}

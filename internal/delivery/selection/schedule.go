@@ -20,7 +20,9 @@ type CopyHealth int
 const (
 	// CopyDown is not healthy, or not known to be.
 	CopyDown CopyHealth = iota
-	// CopyStarting is healthy, but not yet for minHealthyTime.
+	// CopyFailing is healthy, but has failed its checks.
+	CopyFailing
+	// CopyStarting is healthy, but not yet for minHealthyTime, or its checks are running.
 	CopyStarting
 	CopyHealthy
 )
