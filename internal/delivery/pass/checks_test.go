@@ -133,3 +133,25 @@ func TestChecksGateAStage(t *testing.T) {
 		})
 	}
 }
+
+func TestChecksMayComeFromDefaults(t *testing.T) {
+	given := func(pass string) *Inputs {
+		defaults := &v1alpha1.PlacementDefaults{ObjectMeta: metav1.ObjectMeta{Name: "common"}}
+		defaults.Spec.Rollout = &v1alpha1.Rollout{Stages: []v1alpha1.Stage{{Name: "canary", Checks: &[]v1alpha1.Check{{Name: "errors", Pass: pass}}}}}
+		in := reported(99, report{0, up})
+		in.plan.Clusters[edge].ContentID, in.plan.Clusters[edge].Content.Shared = "v3", &renderer.ObjectSet{}
+		in.Defaults = map[string]*v1alpha1.PlacementDefaults{defaults.Name: defaults}
+		in.applyDefaults()
+		in.compileRollout()
+		return in
+	}
+	p := New(given("result < 1"))
+	decision, err := p.Decide(func() *Others { return new(Ledger).Read(p, nil) })
+	if err != nil || len(decision.Drafts) != 1 || decision.Drafts[0].Checks == nil {
+		t.Errorf("it signs %+v (%v)", decision.Drafts, err)
+	}
+	const want = "PlacementDefaults common: spec.rollout.stages[0].checks[0].pass"
+	if got := given("value < 1").Obstacle; got == nil || got.Reason != ReasonInvalidDefaults || !strings.HasPrefix(got.Message, want) {
+		t.Errorf("a condition that is not valid gives %+v", got)
+	}
+}

@@ -208,7 +208,9 @@ func (in *Inputs) findSnapshot() {
 
 func (in *Inputs) compileRollout() {
 	strategy, err := rollout.Compile(in.Placement.Spec.Rollout)
-	if err != nil {
+	if err != nil && in.applied != nil && in.applied.Rollout != nil {
+		in.Block(condition.Stalled.Because(ReasonInvalidDefaults, "PlacementDefaults %s: %v", strings.Join(in.applied.From, " or "), err))
+	} else if err != nil {
 		in.Block(condition.Stalled.Because("InvalidPlacement", "%v", err))
 	}
 	if cycle := rollout.Cycle(in.Key.Name, in.Siblings); cycle != nil {
