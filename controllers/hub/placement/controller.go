@@ -105,7 +105,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	if in.Placement == nil && len(in.Bundles) == 0 {
 		r.caches.Delete(in.Key)
-		if err := r.trimDeleted(ctx, in.Key.Namespace); err != nil {
+		if err := errors.Join(r.trimDeleted(ctx, in.Key.Namespace), r.deleteSkipsInFleet(ctx, in)); err != nil {
 			return ctrl.Result{}, err
 		}
 	}

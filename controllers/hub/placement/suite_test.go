@@ -88,6 +88,8 @@ type hub struct {
 	ns      string
 	options placement.Options
 	stop    func()
+	// watched are the namespaces in its cache.
+	watched map[string]cache.Config
 }
 
 var hubs int
@@ -99,6 +101,7 @@ func newHub(t *testing.T) *hub {
 		Snapshots: snapshots.New(), Pins: commits.NewPins(), Planner: planner, Store: must(store.OpenDir(t.TempDir())),
 		Signer: must(bundle.NewSigner(key)), Verifier: must(bundle.NewVerifier(&key.PublicKey)),
 	}}
+	h.watched = map[string]cache.Config{h.ns: {}}
 	h.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: h.ns}})
 	h.create(h.grant())
 	t.Cleanup(func() { _ = admin.Delete(context.Background(), h.grant()) })
@@ -116,7 +119,7 @@ func (h *hub) start() {
 	mgr := must(ctrl.NewManager(cluster.Config, ctrl.Options{
 		NewCache: tolerant.NewCache, NewClient: tolerant.NewClient,
 		Scheme: scheme, Metrics: metrics.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
-		Cache:  cache.Options{DefaultNamespaces: map[string]cache.Config{h.ns: {}}},
+		Cache:  cache.Options{DefaultNamespaces: h.watched},
 		Client: client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
 	}))
 	ctx, cancel := context.WithCancel(context.Background())

@@ -20,8 +20,11 @@ func (a *Alignment) AlignWindows(namespace string, windows map[string]*v1alpha1.
 			continue
 		}
 		deletedByHand := slices.ContainsFunc(commit.named(kindWindow), func(name string) bool { return windows[name] == nil })
-		if deletedByHand || commit != planned && slices.Contains(a.Lagging(namespace, latest), Lag{Fleet: fleet.Name}) {
+		syncing := commit != planned && slices.Contains(a.Lagging(namespace, latest), Lag{Fleet: fleet.Name})
+		if deletedByHand || syncing {
 			a.waitFor(fleet, true)
 		}
+		// This holds for a Fleet that is handing over too: no event tells a tenant of a pin that changes nothing of theirs.
+		a.FleetWriting = a.FleetWriting || syncing
 	}
 }

@@ -46,6 +46,12 @@ func (e earlierContent) Has(release int64, cluster string) (bool, error) {
 	return false, rollout.CheckReturn(ran, complete, e.needsApproval(cluster))
 }
 
+// Ran also goes by the Bundle, as the Releases learn of a run only some seconds later.
+func (e earlierContent) Ran(release int64, cluster string) bool {
+	id, ran, _, err := e.Releases.Content(release, cluster)
+	return err == nil && (ran || history.ShortID(e.Bundles[cluster].Statement.ContentID) == id || e.fallsBackTo(release, cluster))
+}
+
 func (in *Inputs) needsApproval(cluster string) bool {
 	spoke := in.Clusters[cluster]
 	return in.strategy != nil && spoke != nil && in.strategy.Stages[in.strategy.StageOf(spoke.Labels)].Manual

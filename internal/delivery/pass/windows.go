@@ -83,6 +83,11 @@ func (in *Inputs) windowSkips(yield func(*v1alpha1.Approval) bool) {
 	}
 }
 
+// SkipsInFleet returns the Approvals in fleet that are about a tenant's Placement. That cannot own them.
+func (in *Inputs) SkipsInFleet() []*v1alpha1.Approval {
+	return slices.DeleteFunc(slices.Collect(in.windowSkips), func(a *v1alpha1.Approval) bool { return a.Namespace == in.Key.Namespace })
+}
+
 // windowSkipsInUse returns an action for each Approval that overrides the windows for the present change.
 func (p *Pass) windowSkipsInUse(d Decision) (actions []v1alpha1.Action) {
 	for a := range p.windowSkips {

@@ -94,3 +94,38 @@ func TestATenantsChangeUnderTheAdministratorsWindows(t *testing.T) {
 		}
 	}
 }
+
+func TestATenantIsRetriedWhileAFleetThatHandsOverSyncs(t *testing.T) {
+	in := tenantsChange()
+	condition.Reconciling.Because(commits.ReasonHandingOver, "").Write(&in.Fleets[0].Status.Observed, 0)
+	in.Sources.LatestInFleet = func(v1alpha1.SourceReference) *sources.Snapshot { return nil }
+	d := decider{Pass: New(in)}
+	d.findWindows()
+	if got := rollout.Decide(d.view); got.Window == nil || !d.RetrySoon {
+		t.Errorf("it waits for %+v, and RetrySoon is %t", got.Window, d.RetrySoon)
+	}
+}
+
+// completeRelease is one whose content is "v1".
+type completeRelease struct{ ran bool }
+
+func (r completeRelease) Content(int64, string) (id string, ran, complete bool, _ error) {
+	return "v1", r.ran, true, nil
+}
+
+func (completeRelease) Render(int64, string) (*Rendered, string, error) {
+	return &Rendered{ContentID: "v1"}, "", nil
+}
+
+func TestAFreezeHoldsARollbackOnlyToContentThatTheClusterNeverRan(t *testing.T) {
+	for _, ran := range []bool{true, false} {
+		in := tenantsChange()
+		in.Now, in.Releases = in.Now.Add(25*time.Hour), completeRelease{ran}
+		d := decider{Pass: New(in)}
+		d.findWindows()
+		d.view.RollbackRequest = rollout.RollbackRequest(rollout.Decide(d.view).Rollout.PlanDigest, v1alpha1.RollbackTarget{Release: 1}, in.Now)
+		if got := rollout.Decide(d.view); got.Requested == nil || (len(got.RollBack) == 1) != ran || (got.Window == nil) != ran {
+			t.Errorf("with ran %t, it rolls back %v, and waits for %+v", ran, got.RollBack, got.Window)
+		}
+	}
+}

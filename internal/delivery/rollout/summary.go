@@ -172,7 +172,7 @@ func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []
 	case p.Deleting && len(d.Suspended) > 0:
 		return condition.Stalled.Because(v1alpha1.ReasonSuspended, "Deletion waits until the Placement and these clusters are resumed, or retried if they are held: %s", text.Sample(d.Suspended, namesInMessage))
 	case p.Deleting && d.Window != nil:
-		return windowState(d, "the Placement is being deleted")
+		return windowState(p, d, "the Placement is being deleted")
 	case p.Deleting && len(d.OutsideWindow) > 0:
 		return condition.Reconciling.Because(ReasonWithdrawing, "Deletion waits for these clusters to connect, as DeliveryWindows bind them: %s", text.Sample(d.OutsideWindow, namesInMessage))
 	case p.Deleting:
@@ -193,7 +193,7 @@ func overall(p Placement, d Decision, counts v1alpha1.ClusterCounts, verdicts []
 	case d.Approval != nil:
 		return condition.Stalled.Because(ReasonAwaitingApproval, "Stage %s needs approval: run pennant approve (%s)", d.Approval.Gate, tally)
 	case d.Window != nil && (worst.standing >= queued || d.windowHolds[0].Err != nil):
-		return windowState(d, tally)
+		return windowState(p, d, tally)
 	case worst.standing == queued && pause(rollout) != "":
 		return condition.Reconciling.Because(ReasonWaitingForStage, "%s (%s)", pause(rollout), tally)
 	case worst.Reason == ReasonChecking && pause(rollout) != "":

@@ -15,6 +15,8 @@ import (
 type Releases interface {
 	// Has reports whether a cluster's Bundle has its content of a Release. The error says why it may not get that.
 	Has(release int64, cluster string) (bool, error)
+	// Ran reports whether the cluster has had that content before. Otherwise it is a change, and waits for its windows.
+	Ran(release int64, cluster string) bool
 	// Load makes that content ready to be signed, or says why it cannot.
 	Load(release int64, cluster string) error
 }
@@ -93,6 +95,9 @@ func (d *Decision) rollBack(p Placement, selected []Cluster) {
 		problem := approach(p, c, target)
 		if problem == nil {
 			continue
+		}
+		if problem.Reason == ReasonRollingBack {
+			problem = d.returnInsideWindows(p, c, target)
 		}
 		if problem.Reason == ReasonRollingBack {
 			d.RollBack = append(d.RollBack, c.Name)

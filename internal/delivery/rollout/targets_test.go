@@ -10,7 +10,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 )
 
-// releaseOne has the content "v1" for every cluster but "new", and cannot be rendered for "changed".
+// releaseOne has the content "v1" for every cluster but "new", and cannot be rendered for "changed". "missed" never ran it.
 type releaseOne struct{ p *Placement }
 
 func (r releaseOne) Has(release int64, cluster string) (bool, error) {
@@ -19,6 +19,8 @@ func (r releaseOne) Has(release int64, cluster string) (bool, error) {
 	}
 	return slices.ContainsFunc(r.p.Clusters, func(c Cluster) bool { return c.Name == cluster && c.Issued.ContentID == "v1" }), nil
 }
+
+func (releaseOne) Ran(_ int64, cluster string) bool { return cluster != "missed" }
 
 func (releaseOne) Load(_ int64, cluster string) error {
 	if cluster == "changed" {

@@ -76,6 +76,8 @@ func judge(p Placement, d Decision, c Cluster) verdict {
 		return is(queued, v1alpha1.ReasonSuspended, "New content waits until the Placement is resumed")
 	case !c.Current() && stopped:
 		return is(queued, ReasonHalted, "The rollout stopped before it; it keeps what it runs")
+	case wait.isWindow():
+		return judgeWaitingForWindow(p, c, wait)
 	case p.needsDelivery(c) && waits:
 		return verdict{c.Name, queued, wait}
 	case hasFailed:

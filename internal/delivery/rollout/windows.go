@@ -24,8 +24,8 @@ const (
 // maxWindowMessages leaves some of the verdicts' maxMessages for other reasons.
 const maxWindowMessages = 40
 
-// Windows are the DeliveryWindows over a Placement. They are asked only about a cluster that is to get new content or a
-// withdrawal, so nothing else can wait for them.
+// Windows are the DeliveryWindows over a Placement. They are asked only about a cluster that is to get new content, a
+// Release that it never ran, or a withdrawal, so nothing else can wait for them.
 type Windows struct {
 	// On returns a cluster's state. With onlyFleet, a tenant's own windows are left out.
 	On func(cluster string, onlyFleet bool) window.State
@@ -40,9 +40,17 @@ type windowHold struct {
 	*window.Closure
 }
 
-// WindowDigest identifies a change, for an Approval of the gate Window. A deletion is a change of its own.
+// WindowDigest identifies a change, for an Approval of the gate Window. A deletion is a change of its own, and so is a
+// rollback to a Release, which may bring a cluster content that it never ran.
 func WindowDigest(uid string, deleting bool, rollout *v1alpha1.RolloutStatus) string {
-	return digest(fmt.Sprintln(v1alpha1.GateWindow, uid, deleting, cmp.Or(rollout, &v1alpha1.RolloutStatus{}).SkipDigest), nil, nil)
+	rollout = cmp.Or(rollout, &v1alpha1.RolloutStatus{})
+	change := fmt.Appendln(nil, v1alpha1.GateWindow, uid, deleting, rollout.SkipDigest)
+	for _, target := range rollout.Rollbacks {
+		if target.Release != 0 {
+			change = fmt.Appendln(change, target.Release, target.Cluster)
+		}
+	}
+	return digest(string(change), nil, nil)
 }
 
 func (d *Decision) windowDigest(p Placement) string {
@@ -52,9 +60,9 @@ func (d *Decision) windowDigest(p Placement) string {
 	return d.changeDigest
 }
 
-// windowOn returns the state of a cluster that is to change. Content that it has already is no change.
+// windowOn returns the state of a cluster that is to change.
 func (d *Decision) windowOn(p Placement, c Cluster) window.State {
-	if p.Windows == nil || !p.Deleting && c.Current() || slices.Contains(p.Windows.SkippedByFleet, d.windowDigest(p)) {
+	if p.Windows == nil || slices.Contains(p.Windows.SkippedByFleet, d.windowDigest(p)) {
 		return window.State{}
 	}
 	return p.Windows.On(c.Name, slices.Contains(p.Windows.Skipped, d.windowDigest(p)))
@@ -80,9 +88,30 @@ func (d *Decision) windowAdmits(p Placement, c Cluster) bool {
 	return false
 }
 
-// outsideWindow reports whether a cluster that is due waits for its windows. One that waits for a dependency is left to that.
+// outsideWindow reports whether a cluster that is due waits for its windows. Content that it has already is no change.
+// One that waits for a dependency or the Prune gate is left to that, as an opening would not let it go ahead.
 func (r progress) outsideWindow(c Cluster) bool {
-	return r.Windows != nil && c.Dependency == nil && !r.windowAdmits(r.Placement, c)
+	if r.Windows == nil || c.Current() || c.Dependency != nil || r.Approval != nil && r.Approval.Gate == v1alpha1.GatePrune {
+		return false
+	}
+	return !r.windowAdmits(r.Placement, c)
+}
+
+// neverRan reports whether a rollback's target is new content for a cluster.
+func (p Placement) neverRan(c Cluster, target v1alpha1.RollbackTarget) bool {
+	return target.Release != 0 && !p.Releases.Ran(target.Release, c.Name)
+}
+
+// returnInsideWindows is for a cluster whose target could be signed. It returns the reason RollingBack unless that has to wait.
+func (d *Decision) returnInsideWindows(p Placement, c Cluster, target v1alpha1.RollbackTarget) *Problem {
+	if p.Windows == nil || !p.neverRan(c, target) || d.windowAdmits(p, c) {
+		return &rollingBack
+	}
+	why := "it is connected, and its DeliveryWindows are open"
+	if c.Connected {
+		why = "its windows open, or you run pennant skip --window: " + d.windowOn(p, c).Message
+	}
+	return &Problem{ReasonRollbackIncomplete, fmt.Sprintf("It never ran Release %d, so it gets that only once %s", target.Release, why)}
 }
 
 // insideWindows returns those of the clusters that are not outsideWindow.
@@ -98,7 +127,7 @@ func (r progress) waitsForWindow() func(Cluster) bool {
 	if r.Windows == nil {
 		return func(Cluster) bool { return false }
 	}
-	closed := func(c Cluster) bool { return r.windowOn(r.Placement, c).Closure != nil }
+	closed := func(c Cluster) bool { return !c.Current() && r.windowOn(r.Placement, c).Closure != nil }
 	first := len(r.Strategy.Stages)
 	for _, c := range r.selected {
 		if c.Stage < first && c.active() && r.due(c) && !r.passed(c.Stage) && closed(c) {
@@ -211,8 +240,28 @@ func judgeOutsideWindow(d Decision, c Cluster) Problem {
 	return d.waiting[c.Name]
 }
 
-// windowState is that of a Placement with a Window.
-func windowState(d Decision, aside string) condition.State {
+// judgeWaitingForWindow is for a cluster whose new content waits. That may take days, so it also tells what is wrong with
+// the present content, which no rollout watches any more.
+func judgeWaitingForWindow(p Placement, c Cluster, wait Problem) verdict {
+	switch i := c.Issued; {
+	case i.failedChecks():
+		return verdict{c.Name, failed, i.Unproven.Problem}
+	case i.applies() && i.Report != nil && i.Report.Unhealthy:
+		wait.Message += runsMeanwhile(c, p.Now)
+	}
+	return verdict{c.Name, queued, wait}
+}
+
+// unreplaced returns the clusters that are failed over, while some chosen cluster has nothing yet.
+func unreplaced(p Placement, d Decision) []string {
+	if len(d.Staying) == 0 || !slices.ContainsFunc(p.Clusters, func(c Cluster) bool { return c.Selected && !c.Issued.applies() }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(d.Staying), func(name string) bool { return !p.Schedule.Lost.Has(name) })
+}
+
+// windowState is that of a Placement with a Window. A failover that waits stalls it, as the workload may be down.
+func windowState(p Placement, d Decision, aside string) condition.State {
 	first, phase := d.windowHolds[0], condition.Reconciling
 	if first.Err != nil {
 		phase = condition.Stalled
@@ -221,15 +270,23 @@ func windowState(d Decision, aside string) condition.State {
 	if others := len(d.windowHolds) - 1; others > 0 {
 		where += fmt.Sprintf(", the first of %d that wait", others+1)
 	}
+	if lost := unreplaced(p, d); len(lost) > 0 {
+		phase, where = condition.Stalled, fmt.Sprintf("Failing over from %s waits, unless you run pennant skip --window. %s", text.Sample(lost, namesInMessage), where)
+	}
 	return phase.Because(first.problem().Reason, "%s: %s (%s)", where, first.Message, aside)
 }
 
-// WouldSkipWindow returns the clusters that wait for the change, up to the next approval.
+// WouldSkipWindow returns the clusters that wait for the change, up to the next approval, or for a Release that they never ran.
 func (p Placement) WouldSkipWindow() (clusters []string) {
 	r := p.undecided()
+	for _, c := range r.selected {
+		if target, targeted := r.Target(c.Name); targeted && approach(p, c, target) == &rollingBack && p.neverRan(c, target) {
+			clusters = append(clusters, c.Name)
+		}
+	}
 	waits := func(c Cluster) bool { return r.free(c) && !c.Current() && !r.stopped() }
 	if p.Strategy != nil {
-		return r.untilNextGate(0, waits)
+		return append(clusters, r.untilNextGate(0, waits)...)
 	}
 	for _, c := range r.selected {
 		if waits(c) {

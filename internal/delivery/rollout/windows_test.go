@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/window"
+	"pennant.dev/pennant/internal/kube/condition"
 )
 
 var windowOpens = time.Unix(1e6, 0)
@@ -78,6 +80,67 @@ func TestAClosedWindowHoldsNoRequestedRollback(t *testing.T) {
 	}
 }
 
+func TestARollbackToContentThatAClusterNeverRanWaitsForItsWindow(t *testing.T) {
+	for name, goOn := range map[string]func(*Placement){
+		"it opens":      func(p *Placement) { p.Windows = closedFor() },
+		"it is skipped": func(p *Placement) { p.Windows.SkippedByFleet = []string{Decide(*p).Window.PlanDigest} },
+	} {
+		for target, other := range map[v1alpha1.RollbackTarget]string{{Release: 1}: "v1", {Release: 1, Cluster: "missed"}: "v3"} {
+			t.Run(name, func(t *testing.T) {
+				p := atV3("a", "missed")
+				p.Windows = closedFor("a", "missed")
+				p.Windows.SkippedByFleet = []string{WindowDigest(p.UID, false, p.Previous)} // That was for "v3".
+				ask(p, target)
+				s := wantAfterSettling(t, p, other+" v3", ReasonRollbackIncomplete)
+				if d := Decide(*p); !strings.Contains(s.State.Message, "night holds it") || !d.WakeAt.Equal(windowOpens) || d.Window.Clusters != 1 {
+					t.Errorf("it wakes at %s, with %+v", d.WakeAt, s.State)
+				}
+				goOn(p)
+				wantAfterSettling(t, p, other+" v1", ReasonRolledBack)
+			})
+		}
+	}
+}
+
+func TestAnOfflineClusterIsNotSignedAReleaseThatItNeverRan(t *testing.T) {
+	p := atV3("a", "missed")
+	p.Windows, p.Clusters[0].Connected, p.Clusters[1].Connected = closedFor(), false, false
+	ask(p, v1alpha1.RollbackTarget{Release: 1})
+	wantAfterSettling(t, p, "v1 v3", ReasonRollbackIncomplete)
+}
+
+func TestThePruneGateComesBeforeAClosedWindow(t *testing.T) {
+	for _, strategy := range []*Strategy{nil, {Stages: []Stage{{Name: "all"}}}} {
+		p := overLimit(running("big", outdated))
+		p.Strategy, p.Windows = strategy, closedFor("big")
+		d := decideAndRecord(p)
+		s := Summarize(*p, d)
+		if !asksToPrune(d) || d.Window != nil || s.Verdicts[0].Reason != ReasonAwaitingApproval ||
+			strategy != nil && s.Rollout.Stages[0].Phase != v1alpha1.StageAwaitingApproval {
+			t.Fatalf("before the approval: %+v", s)
+		}
+		p.Approved = []v1alpha1.PendingApproval{*d.Approval}
+		if d = decideAndRecord(p); d.Approval != nil || d.Window == nil || len(d.Deliver) > 0 {
+			t.Fatalf("after it: %+v", d)
+		}
+		p.Windows = closedFor()
+		if d = Decide(*p); len(d.Deliver) != 1 {
+			t.Errorf("in the window: %+v", d)
+		}
+	}
+}
+
+func TestAFailoverThatWaitsForAWindowStallsThePlacement(t *testing.T) {
+	for lost, want := range map[string]condition.Phase{"old": condition.Stalled, "another": condition.Reconciling} {
+		p := Placement{RemovalLimit: 10, Windows: closedFor("new"), Schedule: &Schedule{Copies: 1, Lost: sets.New(lost)}}
+		p.Clusters = []Cluster{running("new", func(c *Cluster) { c.Issued = nil }), running("old", deselected, offline)}
+		d := Decide(p)
+		if state := Summarize(p, d).State; len(d.Deliver)+len(d.Remove) > 0 || state.Phase != want || state.Reason != ReasonWaitingForWindow {
+			t.Errorf("with %s lost, it is %+v, after %+v", lost, state, d)
+		}
+	}
+}
+
 // canaryThenWindow has delivered "v4" to the canary a. b and c are in two later stages.
 func canaryThenWindow(t *testing.T, windows *Windows) *Placement {
 	p := atV3("a", "b", "c")
@@ -124,6 +187,19 @@ func TestAClusterThatWaitsStillShowsTheFailureOfWhatItRuns(t *testing.T) {
 	d := Decide(p)
 	if s := Summarize(p, d); s.Counts.Failed != 1 || s.Verdicts[0].Reason != v1alpha1.ReasonUnhealthy || d.Window == nil {
 		t.Errorf("%+v", s)
+	}
+}
+
+func TestAClusterThatWaitsShowsWhatKeptItsLastChangeFromPassing(t *testing.T) {
+	p := Placement{Windows: closedFor("a", "b"), Clusters: []Cluster{running("a", outdated), running("b", outdated)}}
+	p.Clusters[0].Issued.Unproven = &Unproven{Problem: Problem{ReasonChecksFailed, "errors is 0.5"}, Failed: true}
+	p.Clusters[1].Issued.Report = &Report{Accepted: true, Unhealthy: true, Problem: Problem{v1alpha1.ReasonProgressing, "CrashLoopBackOff"}}
+	want := []v1alpha1.ClusterProblem{
+		{Cluster: "a", Reason: ReasonChecksFailed, Message: "errors is 0.5"},
+		{Cluster: "b", Reason: ReasonWaitingForWindow, Message: "night holds it. CrashLoopBackOff"},
+	}
+	if got := Summarize(p, Decide(p)).Problems; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -94,7 +94,8 @@ func (p placement) failures() (found []failure) {
 // Progressing sets one, and only for the clusters that it changes.
 func (p placement) waitsForEver(reason string) bool {
 	timed := p.Spec.Rollout != nil && p.rollout.Phase == v1alpha1.RolloutProgressing
-	return reason == rollout.ReasonHeld || reason == rollout.ReasonRolledBack || (reason == v1alpha1.ReasonProgressing && !timed)
+	return reason == rollout.ReasonHeld || reason == rollout.ReasonRolledBack || reason == rollout.ReasonWaitingForWindow ||
+		(reason == v1alpha1.ReasonProgressing && !timed)
 }
 
 func namesStuckPod(message string) bool {

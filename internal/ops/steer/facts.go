@@ -26,7 +26,7 @@ type facts struct {
 	// verdicts and issued are by cluster. Content IDs are in the short form that Releases have.
 	verdicts map[string]v1alpha1.Verdict
 	issued   map[string]*rollout.Issued
-	// history has only the newest Release, unless the request names one.
+	// history has only the newest Release, unless the request or a rollback in force names one.
 	history  history.History
 	approved []v1alpha1.PendingApproval
 	clusters *clusterlist.List
@@ -45,7 +45,8 @@ func readFacts(ctx context.Context, hub client.Reader, p *v1alpha1.Placement, to
 	if err := hub.List(ctx, &approvals, namespace); err != nil { // One that is made by hand has no label.
 		return nil, fmt.Errorf("reading its Approvals: %w", err)
 	}
-	if to != 0 {
+	namesRelease := func(target v1alpha1.RollbackTarget) bool { return target.Release != 0 }
+	if to != 0 || p.Status.Rollout != nil && slices.ContainsFunc(p.Status.Rollout.Rollbacks, namesRelease) {
 		err = hub.List(ctx, &releases, namespace, own)
 	} else if p.Status.Release != 0 {
 		err = hub.List(ctx, &releases, namespace, client.MatchingFields{"metadata.name": v1alpha1.ReleaseName(p.Name, p.Status.Release)})
@@ -99,6 +100,7 @@ func (f *facts) members(passes func(name string) bool) []string {
 func (f *facts) view() rollout.Placement {
 	p, held := f.placement, v1alpha1.ScopeOf(f.placement, v1alpha1.AnnotationHold)
 	view := rollout.Placement{Deleting: p.DeletionTimestamp != nil, Held: held.All, Approved: f.approved, Attempt: p.Status.Rollout.Attempt, Previous: p.Status.Rollout}
+	view.Releases = earlierContent{facts: f}
 	for _, name := range f.members(func(name string) bool { return !f.verdicts[name].Leaving }) {
 		view.Clusters = append(view.Clusters, rollout.Cluster{
 			Name: name, Selected: true, Joined: f.verdicts[name].Reason != rollout.ReasonNotJoined,
@@ -162,6 +164,11 @@ func (e earlierContent) Has(release int64, cluster string) (bool, error) {
 		return true, nil
 	}
 	return false, rollout.CheckReturn(e.history.Ran(cluster, content), entry.Status.Phase == v1alpha1.ReleaseComplete, e.manual.Has(cluster))
+}
+
+func (e earlierContent) Ran(release int64, cluster string) bool {
+	entry := e.history.Find(release)
+	return entry != nil && e.history.Ran(cluster, entry.Table[cluster].Content)
 }
 
 // Load takes it that the Release still renders, which only the hub can tell.

@@ -76,7 +76,7 @@ func (s Steerer) createWindowApproval(ctx context.Context, p *v1alpha1.Placement
 	if namespace == p.Namespace {
 		return s.createApproval(ctx, p, name, spec)
 	}
-	// It has no owner, as that would have to be in its own namespace.
+	// It has no owner, as that would have to be in its own namespace. The hub deletes it once the Placement is gone.
 	spec.PlacementRef.Name, spec.PlacementNamespace, spec.User, spec.Reason = p.Name, p.Namespace, s.User, s.Reason
 	return client.IgnoreAlreadyExists(s.Hub.Create(ctx, &v1alpha1.Approval{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: p.Namespace + "." + name, Labels: map[string]string{v1alpha1.LabelPlacement: p.Name}},
