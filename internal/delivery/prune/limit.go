@@ -18,11 +18,10 @@ type Limits struct{ Own, Earlier *intstr.IntOrString }
 // Set reports whether there is any limit.
 func (l Limits) Set() bool { return l.Own != nil || l.Earlier != nil }
 
-// Exceeded describes the limit that forbids deleting so many of a cluster's objects, or returns "". A percentage is
-// rounded up, so that any but 0% allows one deletion.
+// Exceeded describes the limit that forbids deleting so many of a cluster's objects, or returns "".
 func (l Limits) Exceeded(deleted, total int) string {
 	exceeds := func(limit *intstr.IntOrString) bool {
-		allowed, _ := intstr.GetScaledValueFromIntOrPercent(limit, total, true) // A malformed one allows none.
+		allowed, _ := intstr.GetScaledValueFromIntOrPercent(limit, total, false) // A malformed one allows none.
 		return limit != nil && deleted > allowed
 	}
 	switch {

@@ -1,10 +1,14 @@
 package diff_test
 
 import (
+	"encoding/json"
+	"io/fs"
+	"reflect"
 	"strings"
 	"testing"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/examples"
 	"pennant.dev/pennant/internal/ops/diff"
 )
 
@@ -43,6 +47,49 @@ func TestAChangeOverItsPruneLimitIsHeld(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAHeldPruneShowsInMarkdownAndJSON(t *testing.T) {
+	base := start.with(files{"fleet/web.yaml": placement("web", all, "pruneLimit: 1"), "web/two.yaml": configMap("x", "") + configMap("z", "")})
+	report := compare(t, base, files{"web/two.yaml": "", "web/config.yaml": configMap("config", "new")})
+	const reason = "it deletes 2 of 3 objects from a, and pruneLimit is 1: ConfigMap x, ConfigMap z"
+	mentions(t, report.Markdown(), "1 Placement held", "**Held**\n\n- `web on a, b: "+reason+" (pennant approve web)`\n")
+
+	encoded, err := report.JSON()
+	check(t, err)
+	var got struct {
+		Placements []struct{ Held []map[string]any }
+		Changes    []map[string]any
+	}
+	check(t, json.Unmarshal([]byte(encoded), &got))
+	want := []map[string]any{{"gate": "Prune", "reason": reason, "clusters": []any{"a", "b"}}}
+	if len(got.Placements) != 1 || !reflect.DeepEqual(got.Placements[0].Held, want) || len(got.Changes) != 3 {
+		t.Fatal(encoded)
+	}
+	for _, change := range got.Changes {
+		if change["state"] != "held" {
+			t.Errorf("%v is not held", change)
+		}
+	}
+}
+
+func TestTheExampleFleetHoldsWhatItsReadmeSays(t *testing.T) {
+	example := files{}
+	check(t, fs.WalkDir(examples.Fleet(), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(examples.Fleet(), path)
+		example[path] = string(data)
+		return err
+	}))
+	const path = "apps/web/kustomization.yaml"
+	for dropped, held := range map[string]bool{"- service.yaml\n": false, "- deployment.yaml\n- service.yaml\n": true} {
+		report := compare(t, example, files{path: strings.Replace(example[path], dropped, "", 1)})
+		if report.Objects.Deleted == 0 || strings.Contains(report.Text(), "pruneLimit is 50%") != held {
+			t.Errorf("without %q:\n%s", dropped, report.Text())
+		}
 	}
 }
 
