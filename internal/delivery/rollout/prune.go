@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/base/text"
@@ -60,8 +61,8 @@ func (r progress) approvedMarks(last *v1alpha1.PruneStatus) sets.Set[string] {
 	return marks
 }
 
-// checkPruning sets Prune, and holds the change if it may delete too much. A cluster that is suspended or held is
-// assessed only once it is free again, but an Approval covers it at once.
+// checkPruning sets Prune, and holds the change if it may delete too much. A cluster that is suspended or held can
+// hold it only once it is free again, but an Approval covers it at once.
 func (r progress) checkPruning() {
 	if r.Pruning.Assess == nil {
 		return
@@ -72,22 +73,26 @@ func (r progress) checkPruning() {
 	}
 	last := cmp.Or(r.Pruning.Previous, &v1alpha1.PruneStatus{})
 	approved := r.approvedMarks(last)
+	limitChanges := last.Limit != nil && !ptr.Equal(last.Limit, r.Pruning.Limit)
 	var (
-		marks                           []byte
-		over                            []string
-		cause                           fmt.Stringer
-		undecided, underWay, unrendered bool
+		marks                          []byte
+		over                           []string
+		cause                          fmt.Stringer
+		undecided, underWay, postponed bool
 	)
 	for _, c := range r.selected {
-		unrendered = unrendered || c.Unrendered != nil
+		postponed = postponed || c.Unrendered != nil
 		if !c.Joined || c.Current() || !r.due(c) {
 			continue
 		}
 		mark := r.markOf(c)
 		marks = append(marks, mark...)
-		if approved.Has(mark) {
+		switch {
+		case approved.Has(mark):
 			underWay = true
-		} else if !c.Suspended && !c.Held {
+		case c.Suspended || c.Held:
+			postponed = postponed || limitChanges && r.Pruning.Assess(c) != Excess{}
+		default:
 			excess := r.Pruning.Assess(c)
 			undecided = undecided || excess.Undecided
 			if excess.Cause != nil {
@@ -111,7 +116,7 @@ func (r progress) checkPruning() {
 	case undecided:
 		r.Prune, r.pruneHold = withoutCause(r.Prune), &awaitingOthers
 	default:
-		r.Prune = passed(last, r.Pruning.Limit, underWay, unrendered)
+		r.Prune = passed(last, r.Pruning.Limit, underWay, postponed)
 	}
 }
 
@@ -127,17 +132,17 @@ func (r progress) askToPrune(status *v1alpha1.PruneStatus) {
 	r.pruneHold = &Problem{ReasonAwaitingApproval, "The change needs approval: " + status.Cause}
 }
 
-// passed returns the status once nothing is held. The earlier limit and the marks stay while some cluster does not render, as
-// its part of the change is yet to come.
-func passed(last *v1alpha1.PruneStatus, limit *intstr.IntOrString, underWay, unrendered bool) *v1alpha1.PruneStatus {
+// passed returns the status once nothing is held. The earlier limit and the marks stay while some cluster's part of the
+// change is postponed: it does not render, or it would be over the limit were it not suspended or held.
+func passed(last *v1alpha1.PruneStatus, limit *intstr.IntOrString, underWay, postponed bool) *v1alpha1.PruneStatus {
 	status := &v1alpha1.PruneStatus{Limit: limit}
-	if unrendered {
+	if postponed {
 		status.Limit = cmp.Or(last.Limit, limit)
 	}
 	if status.Limit == nil {
 		return nil
 	}
-	if underWay || unrendered {
+	if underWay || postponed {
 		status.PlanDigest, status.Covers = last.PlanDigest, last.Covers
 	}
 	return status

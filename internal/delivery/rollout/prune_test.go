@@ -126,6 +126,25 @@ func TestTheEarlierLimitStaysUntilTheChangeGoesAhead(t *testing.T) {
 	}
 }
 
+func TestTheEarlierLimitStaysForAClusterThatGetsTheChangeLater(t *testing.T) {
+	for name, test := range map[string]struct {
+		later Cluster
+		stays bool
+	}{
+		"suspended":        {running("big", paused), true},
+		"held":             {running("big", func(c *Cluster) { c.Held = true }), true},
+		"within the limit": {running("other", paused), false},
+	} {
+		p := overLimit(test.later, running("small"))
+		decideAndRecord(p)
+		p.Pruning.Limit = nil
+		commitTo(p, "v2")
+		if d := decideAndRecord(p); (d.Prune != nil) != test.stays || !slices.Equal(d.Deliver, []string{"small"}) {
+			t.Errorf("%s: it delivers to %v, and records %+v", name, d.Deliver, d.Prune)
+		}
+	}
+}
+
 func TestARollbackIsNeverHeldByThePruneGate(t *testing.T) {
 	p := atV3("big")
 	p.Pruning = overLimit().Pruning
