@@ -113,13 +113,23 @@ func TestAPruneIsHeldAndApprovedAcrossRestarts(t *testing.T) {
 	l.await("web", "is the approved change", hasObjects(3))
 }
 
-func TestAChangeIsHeldIfWhatRunsCannotBeKnown(t *testing.T) {
+func TestWithoutWhatRunsOnlyAChangeToOtherObjectsIsHeld(t *testing.T) {
 	l := newLimited(t)
+	patch := func(spec string) {
+		l.check(admin.Patch(t.Context(), l.web, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`))))
+	}
 	l.loseEverything(errors.New("git is down"))
-	l.commit("a b c d e f")
+	patch(`{"adoptionPolicy":"Refuse","dependsOn":[{"name":"absent"}]}`)
+	l.commit("a b c d e")
 	l.start()
+	l.awaitReason("web", "WaitingForDependency")
+
+	l.commit("a b c x z")
 	l.awaitMessage("web", "the hub cannot tell what edge runs: its Release 1 cannot be rendered")
-	l.wantSigned(5)
+
+	l.commit("a b c d e")
+	patch(`{"dependsOn":null}`)
+	l.await("web", "has the change", func(s bundle.Statement) bool { return s.RefuseAdoption })
 }
 
 func TestTheDeletionsOfMissedCommitsAddUp(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"pennant.dev/pennant/internal/delivery/history"
@@ -14,12 +15,15 @@ import (
 )
 
 // pruneLimit needs to know what each cluster runs. The hub keeps that content in memory, from the plan that it was signed
-// from. After a restart it renders the Release again, as for a rollback, and uses the result only if it has the same ID.
+// from. After a restart, a Release says whether the plan has the same objects. If it has others, the hub renders the
+// Release again, as for a rollback, and uses the result only if it has the same ID.
 
 // runningCache is what a Placement with a pruneLimit keeps from pass to pass.
 type runningCache struct {
 	// contents are, by cluster, those that are no longer the plan's, but that its Bundle has or its agent may run.
 	contents map[string][]*pass.Rendered
+	// names has what the Releases have as history.Cluster.Names, for the contents that are not in memory.
+	names map[contentOn]string
 	// unknown has the contents that could not be rendered again, until expires.
 	unknown map[contentOn]error
 	expires time.Time
@@ -31,7 +35,9 @@ type contentOn struct{ cluster, id string }
 // runningContent implements pass.Running for one pass.
 type runningContent struct {
 	*earlierReleases
-	history history.History
+	// history and resume ask the API server at most once, even if that fails.
+	history func() (history.History, error)
+	resume  func() error
 	// rendered has the Releases that this pass has rendered, by number.
 	rendered map[int64]*earlierRelease
 }
@@ -43,14 +49,14 @@ func (e *earlierReleases) trackRunning(last pass.Plan) {
 		*cache = runningCache{}
 		return
 	}
-	running := &runningContent{earlierReleases: e, rendered: map[int64]*earlierRelease{}}
+	running := &runningContent{e, sync.OnceValues(e.readHistory), sync.OnceValue(e.resumeRecorder), map[int64]*earlierRelease{}}
 	e.in.Running = running
 	cache.counter.Sweep()
 	if !e.in.Now.Before(cache.expires) {
 		cache.unknown, cache.expires = nil, time.Time{}
 	}
 	if cache.contents == nil {
-		cache.contents = map[string][]*pass.Rendered{}
+		cache.contents, cache.names = map[string][]*pass.Rendered{}, map[contentOn]string{}
 	}
 	planned := e.cached.plan.plan.Clusters
 	for _, cluster := range last.Differences(e.cached.plan.plan) {
@@ -59,17 +65,18 @@ func (e *earlierReleases) trackRunning(last pass.Plan) {
 		}
 	}
 	for cluster, contents := range cache.contents {
-		cache.contents[cluster] = slices.DeleteFunc(contents, func(r *pass.Rendered) bool { return !running.mayRun(cluster, r) })
+		cache.contents[cluster] = slices.DeleteFunc(contents, func(r *pass.Rendered) bool { return !running.mayRun(cluster, history.ShortID(r.ContentID)) })
 	}
 	maps.DeleteFunc(cache.contents, func(_ string, contents []*pass.Rendered) bool { return len(contents) == 0 })
+	maps.DeleteFunc(cache.names, func(key contentOn, _ string) bool { return !running.mayRun(key.cluster, key.id) })
 }
 
-func (r *runningContent) mayRun(cluster string, rendered *pass.Rendered) bool {
-	if b := r.in.Bundles[cluster]; b != nil && b.Statement.ContentID == rendered.ContentID {
+func (r *runningContent) mayRun(cluster, id string) bool {
+	if b := r.in.Bundles[cluster]; b != nil && history.ShortID(b.Statement.ContentID) == id {
 		return true
 	}
 	accepted, _ := r.Accepted(cluster)
-	return accepted == history.ShortID(rendered.ContentID) && r.in.Clusters[cluster] != nil
+	return accepted == id && r.in.Clusters[cluster] != nil
 }
 
 func (r *runningContent) find(cluster, id string) *pass.Rendered {
@@ -89,15 +96,20 @@ func (r *runningContent) remember(cluster string, rendered *pass.Rendered) {
 
 func (r *runningContent) Counter() *prune.Counter { return &r.cached.running.counter }
 
+func (e *earlierReleases) resumeRecorder() error {
+	if e.cached.recorder != nil {
+		return nil
+	}
+	stored, err := index.ReleasesOfPlacement(e.ctx, e.client, e.in.Key)
+	if err == nil {
+		e.cached.recorder, err = e.resumeHistory(e.ctx, stored)
+	}
+	return err
+}
+
 func (r *runningContent) Accepted(cluster string) (string, error) {
-	if r.cached.recorder == nil {
-		stored, err := index.ReleasesOfPlacement(r.ctx, r.client, r.in.Key)
-		if err == nil {
-			r.cached.recorder, err = r.resumeHistory(r.ctx, stored)
-		}
-		if err != nil {
-			return "", err // Recording the pass fails too, which retries it.
-		}
+	if err := r.resume(); err != nil {
+		return "", err // Recording the pass fails too, which retries it.
 	}
 	newest, _ := r.cached.recorder.Newest()
 	runs := newest.Table[cluster].Runs
@@ -111,6 +123,14 @@ func (r *runningContent) Content(cluster, id string) (*pass.Rendered, error) {
 	cache, key := &r.cached.running, contentOn{cluster, id}
 	if rendered := r.find(cluster, id); rendered != nil {
 		return rendered, nil
+	}
+	if _, read := cache.names[key]; !read && cache.unknown[key] == nil {
+		if entry, err := r.releaseWith(cluster, id); err == nil {
+			cache.names[key] = entry.Table[cluster].Names
+		}
+	}
+	if planned := r.in.Planned(cluster); cache.names[key] == cache.counter.NamesID(&planned.Content) {
+		return planned, nil
 	}
 	if err := cache.unknown[key]; err != nil {
 		return nil, err
@@ -127,29 +147,35 @@ func (r *runningContent) Content(cluster, id string) (*pass.Rendered, error) {
 	return nil, err
 }
 
-// renderAgain renders the newest Release that has the content.
-func (r *runningContent) renderAgain(cluster, id string) (_ *pass.Rendered, err error) {
-	if r.history == nil {
-		if r.history, err = r.readHistory(); err != nil {
-			return nil, err
+// releaseWith returns the newest Release that has the content.
+func (r *runningContent) releaseWith(cluster, id string) (history.Entry, error) {
+	all, err := r.history()
+	if err != nil {
+		return history.Entry{}, err
+	}
+	for _, entry := range slices.Backward(all) {
+		if entry.Table[cluster].Content == id {
+			return entry, nil
 		}
 	}
-	for _, entry := range slices.Backward(r.history) {
-		if entry.Table[cluster].Content != id {
-			continue
-		}
-		release := r.rendered[entry.Spec.Number]
-		if release == nil {
-			release = &earlierRelease{entry: entry, rendered: map[string]*pass.Rendered{}}
-			release.renderErr, r.rendered[entry.Spec.Number] = r.render(release), release
-		}
-		switch rendered := release.rendered[cluster]; {
-		case rendered != nil:
-			return rendered, nil
-		case errors.Is(release.renderErr, errRendersOtherwise):
-			return nil, fmt.Errorf("its Release %d no longer renders as it did, as the cluster, a chart, or a Secret or ConfigMap of its values has changed", entry.Spec.Number)
-		}
-		return nil, fmt.Errorf("its Release %d cannot be rendered: %w", entry.Spec.Number, release.renderErr)
+	return history.Entry{}, errors.New("no Release that is kept has that content")
+}
+
+func (r *runningContent) renderAgain(cluster, id string) (*pass.Rendered, error) {
+	entry, err := r.releaseWith(cluster, id)
+	if err != nil {
+		return nil, err
 	}
-	return nil, errors.New("no Release that is kept has that content")
+	release := r.rendered[entry.Spec.Number]
+	if release == nil {
+		release = &earlierRelease{entry: entry, rendered: map[string]*pass.Rendered{}}
+		release.renderErr, r.rendered[entry.Spec.Number] = r.render(release), release
+	}
+	switch rendered := release.rendered[cluster]; {
+	case rendered != nil:
+		return rendered, nil
+	case errors.Is(release.renderErr, errRendersOtherwise):
+		return nil, fmt.Errorf("its Release %d no longer renders as it did, as the cluster, a chart, or a Secret or ConfigMap of its values has changed", entry.Spec.Number)
+	}
+	return nil, fmt.Errorf("its Release %d cannot be rendered: %w", entry.Spec.Number, release.renderErr)
 }

@@ -35,6 +35,8 @@ type Table map[string]Cluster
 type Cluster struct {
 	// Content is the ShortID of what it was to run. It is empty if it was not selected.
 	Content string `json:"content,omitempty"`
+	// Names is the prune.Counter.NamesID of that content. It is kept only under a pruneLimit.
+	Names string `json:"names,omitempty"`
 	// Runs start with what it ran when the Release began, if anything. The others followed while the Release was the newest.
 	Runs []Run `json:"runs,omitempty"`
 }

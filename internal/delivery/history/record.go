@@ -41,6 +41,8 @@ type Observation struct {
 type Plan struct {
 	// Content has the ShortID for each selected cluster. It is empty for one that does not render.
 	Content iter.Seq2[string, string]
+	// Names, if set, returns Cluster.Names for a cluster that renders.
+	Names func(cluster string) string
 	// Unchanged is true if the last observation had the same Content.
 	Unchanged bool
 	// Source holds the template. Fleet holds the spec, if a Fleet manages it.
@@ -157,13 +159,16 @@ func (r *Recorder) start(seen Observation) {
 	}
 }
 
-// noteSelection adds the clusters that have been selected since the Release began.
+// noteSelection adds the clusters that have been selected since the Release began, and the Names that are missing.
 func (r *Recorder) noteSelection(plan *Plan, now time.Time) {
 	r.complete = true
 	for name, content := range plan.Content {
 		r.complete = r.complete && content != ""
-		if cluster := r.table[name]; content != "" && cluster.Content == "" {
+		if cluster := r.table[name]; content != "" && (cluster.Content == "" || cluster.Names == "" && plan.Names != nil) {
 			cluster.Content = content
+			if plan.Names != nil {
+				cluster.Names = plan.Names(name)
+			}
 			r.table[name] = cluster
 			r.postpone(now)
 		}

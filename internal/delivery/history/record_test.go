@@ -83,6 +83,19 @@ func TestTheFixOfAClusterThatDidNotRenderIsARelease(t *testing.T) {
 	}
 }
 
+func TestNamesAreAddedOnceToTheReleaseThatLacksThem(t *testing.T) {
+	r := newRecording(t)
+	r.content = map[string]string{"a": "1", "broken": ""}
+	r.pass(0)
+	r.seen.Plan.Names = func(cluster string) string { return "of " + cluster }
+	for range 4 {
+		r.pass(time.Hour)
+	}
+	if table, err := TableOf(r.stored[1]); err != nil || r.writes != 2 || len(table) != 1 || table["a"].Names != "of a" {
+		t.Errorf("after %d writes, the table is %+v (%v)", r.writes, table, err)
+	}
+}
+
 func TestAReleaseTakesTwoWritesHoweverManyClustersAcceptIt(t *testing.T) {
 	const clusters = 500
 	r := newRecording(t)

@@ -120,6 +120,9 @@ func (r *Rendered) eachObject(yield func(bundle.ObjectKey) bool) {
 	}
 }
 
+// Planned returns what a cluster should run, or nil if it is not selected.
+func (in *Inputs) Planned(cluster string) *Rendered { return in.plan.Clusters[cluster] }
+
 // Current returns a cluster's content if its Bundle has that content already, and otherwise nil.
 func (in *Inputs) Current(cluster string) *Rendered {
 	r, b := in.plan.Clusters[cluster], in.Bundles[cluster]

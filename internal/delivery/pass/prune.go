@@ -17,7 +17,8 @@ import (
 type Running interface {
 	// Accepted returns the ID of the content that a cluster was last heard to accept, or "" if it runs none.
 	Accepted(cluster string) (string, error)
-	// Content returns a cluster's content of that ID, or says why that is no longer known.
+	// Content returns a cluster's content of that ID, or says why that is no longer known. It may return the planned
+	// content instead, if that has the same objects.
 	Content(cluster, id string) (*Rendered, error)
 	// Counter keeps its comparisons from pass to pass.
 	Counter() *prune.Counter

@@ -98,6 +98,9 @@ func (p *Pass) Observe(rollout *v1alpha1.RolloutStatus, actions []v1alpha1.Actio
 			}
 		}
 	}
+	if p.Running != nil {
+		seen.Plan.Names = func(cluster string) string { return p.Running.Counter().NamesID(&p.Planned(cluster).Content) }
+	}
 	seen.Plan.Fleet = p.fleetSnapshot()
 	if !p.view.Frozen { // Otherwise the rollout may be that of an earlier change.
 		seen.Rollout = rollout

@@ -1,6 +1,7 @@
 package prune
 
 import (
+	"fmt"
 	"slices"
 
 	"pennant.dev/pennant/internal/delivery/plan"
@@ -13,6 +14,7 @@ type Counter struct {
 	builds  memo[build, *list]
 	dropped memo[[2]*list, *list]
 	left    memo[[2]*list, *list]
+	sums    memo[build, uint64]
 }
 
 // build identifies the objects that clusters share.
@@ -49,11 +51,24 @@ func (c *Counter) Without(d Deletions, other *plan.Content) Deletions {
 	return d
 }
 
+// NamesID identifies which objects a content has, whatever they hold. A change that keeps it deletes nothing. Releases
+// store it, so equal names must keep their ID.
+func (c *Counter) NamesID(content *plan.Content) string {
+	sum := sumOfNames(content.Own, content.DefaultNamespace)
+	if content.Shared != nil {
+		sum += c.sums.get(build{content.Shared, content.DefaultNamespace}, func() uint64 {
+			return sumOfNames(content.Shared.Objects, content.DefaultNamespace)
+		})
+	}
+	return fmt.Sprintf("%012x", sum>>16)
+}
+
 // Sweep forgets the comparisons that have not been asked for since the last Sweep.
 func (c *Counter) Sweep() {
 	c.builds.sweep()
 	c.dropped.sweep()
 	c.left.sweep()
+	c.sums.sweep()
 }
 
 func (c *Counter) shared(content *plan.Content) *list {

@@ -2,6 +2,9 @@ package prune
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -52,6 +55,16 @@ func hashOf(manifest *renderer.Object) string {
 func (e entry) stem() (_ id, generated bool) {
 	e.id.Name = strings.TrimSuffix(e.id.Name, e.hash)
 	return e.id, e.hash != ""
+}
+
+// sumOfNames adds up a hash of each object's stem, so that their order does not matter.
+func sumOfNames(objects []renderer.Object, defaultNamespace string) (sum uint64) {
+	for i := range objects {
+		stem, generated := newEntry(&objects[i], defaultNamespace).stem()
+		hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t", stem.Group, stem.Kind, stem.Namespace, stem.Name, generated))
+		sum += binary.BigEndian.Uint64(hash[:])
+	}
+	return sum
 }
 
 // nameOf hides a generated Secret's hash, from which its values could be guessed.

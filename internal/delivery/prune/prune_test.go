@@ -67,8 +67,30 @@ func TestWhatCountsAsDeleted(t *testing.T) {
 func TestACustomResourceGoesWithItsDefaultNamespace(t *testing.T) {
 	before, after := content("Gadget/a b"), content("Gadget/a b")
 	before.DefaultNamespace, after.DefaultNamespace = "old", "new"
-	if got := new(Counter).Compare(before, after); got.Share() != "1 of 2 objects" || got.Names() != "Gadget a" {
+	var counter Counter
+	if got := counter.Compare(before, after); got.Share() != "1 of 2 objects" || got.Names() != "Gadget a" {
 		t.Errorf("it deletes %s: %s", got.Share(), got.Names())
+	}
+	if counter.NamesID(before) == counter.NamesID(after) {
+		t.Error("the ID of the names stays")
+	}
+}
+
+func TestOnlyTheSameObjectsHaveTheSameNamesID(t *testing.T) {
+	var counter Counter
+	want := counter.NamesID(content("a b | c-2456789bcd"))
+	for words, same := range map[string]bool{
+		"a@note=new b | c-2456789bcd": true,
+		"c-fghkmt2456 b | a":          true,
+		"a | c-2456789bcd":            false,
+		"a b":                         false,
+		"a b | c":                     false,
+		"a d | c-2456789bcd":          false,
+		"a Secret/b | c-2456789bcd":   false,
+	} {
+		if got := counter.NamesID(content(words)); (got == want) != same {
+			t.Errorf("%s: got %s, against %s", words, got, want)
+		}
 	}
 }
 
