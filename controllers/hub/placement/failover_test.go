@@ -12,6 +12,8 @@ import (
 	"filippo.io/age"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -36,6 +38,8 @@ const failoverAfter = time.Hour
 type sites struct {
 	*hub
 	clock *aheadClock
+	// begun is just before the hub first started.
+	begun time.Time
 	names []string
 	app   *v1alpha1.Placement
 }
@@ -53,7 +57,7 @@ func newSites(t *testing.T, edits ...func(*v1alpha1.Placement)) *sites {
 		}
 		s.setConnected(name, metav1.ConditionTrue, s.clock.Now())
 	}
-	s.options.Clock = s.clock
+	s.options.Clock, s.options.OfflineAfter, s.begun = s.clock, 30*time.Second, s.clock.Now()
 	s.start()
 	s.push(map[string]string{"app": "app", "operator": "operator"})
 	s.app = s.place("app", func(p *v1alpha1.Placement) {
@@ -185,6 +189,33 @@ func TestFailoverReturnAndMassLoss(t *testing.T) {
 	}
 	s.reportReady(besides(s.awaitCopies(2), second))
 	s.awaitVerdict(second, rollout.ReasonWithdrawing)
+}
+
+// While other agents keep coming back from a restart, an absent cluster is marked offline only after five minutes.
+func TestAClusterThatNeverReturnsFromARestartNeedsApproval(t *testing.T) {
+	s := newSites(t)
+	first := s.awaitCopies(1)[0]
+	s.clock.jump(24 * time.Hour)
+	s.setConnected(first, metav1.ConditionFalse, s.begun.Add(5*time.Minute))
+	s.awaitVerdict(first, rollout.ReasonAwaitingFailover)
+}
+
+func TestAMoveIsNoWayAroundAHeldPrune(t *testing.T) {
+	s := newSites(t, func(p *v1alpha1.Placement) { p.Spec.PruneLimit = new(intstr.FromInt32(0)) })
+	first := s.awaitCopies(1)[0]
+	s.reportReady(first)
+	s.awaitReason("app", v1alpha1.ReasonHealthy)
+	s.push(map[string]string{"app": "renamed"})
+	s.awaitMessage("app", "pruneLimit is 0")
+	s.check(admin.Patch(t.Context(), &v1alpha1.SpokeCluster{ObjectMeta: metav1.ObjectMeta{Name: first}}, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"drain":true}}`))))
+	s.awaitVerdict(first, rollout.ReasonMoving)
+	if pending := s.app.Status.PendingApproval; pending == nil || pending.Gate != v1alpha1.GatePrune {
+		t.Fatalf("the pending approval is %v", pending)
+	}
+	s.awaitCopies(1)
+	s.approveRemoval(s.app)
+	s.reportReady(besides(s.awaitCopies(2), first))
+	s.awaitVerdict(first, rollout.ReasonWithdrawing)
 }
 
 func TestADependencyOutlivesAnOldCopy(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"pennant.dev/pennant/internal/delivery/commits"
 	"pennant.dev/pennant/internal/delivery/pass"
 	"pennant.dev/pennant/internal/hub/index"
+	"pennant.dev/pennant/internal/hub/mirror"
 	"pennant.dev/pennant/internal/hub/snapshots"
 	"pennant.dev/pennant/internal/kube/condition"
 )
@@ -22,8 +23,7 @@ const statusWriteMargin = 30 * time.Second
 // and must not be changed.
 func (r *reconciler) gather(ctx context.Context, key client.ObjectKey, cached *passCache) (*pass.Inputs, error) {
 	in := &pass.Inputs{Key: key, Placement: &v1alpha1.Placement{}, Started: r.started(), Now: r.clock.Now(), Memo: &cached.memo}
-	// A cluster that stays silent is marked offline after its old replica's lease and its own grace period.
-	in.StartupGrace = 2*r.OfflineAfter + statusWriteMargin
+	in.StartupGrace = mirror.LongestSilence(r.OfflineAfter) + statusWriteMargin
 	if r.ReachableFor != nil {
 		in.Recovered = in.Now.Add(-r.ReachableFor())
 	}

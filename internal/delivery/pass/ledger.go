@@ -171,8 +171,12 @@ func (p *Pass) entry() *entry {
 	case p.DeletedByAccident(), e.blocked && !p.aligned: // The first is not planned until it is back.
 		e.anywhere = true
 	case e.blocked:
-		selected, err := plan.Select(p.PlanInput())
+		input := p.PlanInput()
+		selected, err := plan.Select(input)
 		e.maySelect, e.anywhere = sets.New[string](), err != nil
+		if selected.Choice != nil { // An old copy may be the only one that works, and needs its dependencies.
+			e.maySelect = input.Incumbents
+		}
 		for _, target := range selected.Targets {
 			e.maySelect.Insert(target.Cluster.Name)
 		}

@@ -42,7 +42,7 @@ func (d *decider) pruneGate() rollout.Pruning {
 	if !limits.Set() {
 		return rollout.Pruning{}
 	}
-	return rollout.Pruning{Limit: limits.Own, Previous: d.Placement.Status.Prune, Assess: d.assessPruning}
+	return rollout.Pruning{Limit: limits.Own, Previous: d.Placement.Status.Prune, Assess: d.assessWithOldCopies}
 }
 
 var errAgentAhead = errors.New("its agent has accepted a later statement than the hub has")

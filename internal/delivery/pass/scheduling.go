@@ -10,11 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/delivery/history"
 	"pennant.dev/pennant/internal/delivery/rollout"
 	"pennant.dev/pennant/internal/delivery/selection"
 	"pennant.dev/pennant/internal/kube/condition"
 	"pennant.dev/pennant/internal/protocol/bundle"
 )
+
+// minFailoverAfter lets the other clusters of a wide outage be marked offline, before the first is taken for a lone one.
+const minFailoverAfter = 30 * time.Second
 
 // scheduling is what a pass works out for a Placement with spec.scheduling, before it is planned.
 type scheduling struct {
@@ -48,7 +52,7 @@ func (in *Inputs) SchedulingFacts() selection.Facts {
 	slices.Sort(running)
 	spec := in.Placement.Spec.Scheduling
 	if spec.FailoverAfter != nil {
-		in.findLost(running, spec.FailoverAfter.Duration)
+		in.findLost(running, max(spec.FailoverAfter.Duration, minFailoverAfter))
 	}
 	// With a place for every copy health decides nothing, and its changes should not cost a new plan.
 	if len(running) > int(spec.Count) {
@@ -144,6 +148,29 @@ func (in *Inputs) describeSchedule() *rollout.Schedule {
 		}
 	}
 	return s
+}
+
+// assessWithOldCopies is assessPruning, but keeps a held change held when its Placement moves: the replacement would get
+// it as a first delivery, and the old copy would then go with all its objects. It compares two clusters only while a
+// change is held, as their objects may differ for other reasons.
+func (d *decider) assessWithOldCopies(c rollout.Cluster) rollout.Excess {
+	if held := d.Placement.Status.Prune; d.view.Schedule == nil || held == nil || held.Cause == "" || d.Runs(c.Name) {
+		return d.assessPruning(c)
+	}
+	for _, old := range d.view.Clusters {
+		if old.Selected || !old.Attached || old.Issued.Action != bundle.Apply {
+			continue
+		}
+		before, err := d.Running.Content(old.Name, history.ShortID(old.Issued.ContentID))
+		if err != nil {
+			return unknownContent(old, err)
+		}
+		deleted := d.Running.Counter().Compare(&before.Content, &d.plan.Clusters[c.Name].Content)
+		if limit := d.PruneLimits().Exceeded(deleted.Count(), deleted.Total); limit != "" {
+			return rollout.Excess{Cause: describeDeletions{old.Name, deleted, limit}}
+		}
+	}
+	return d.assessPruning(c)
 }
 
 // nextFailover returns when time alone may fail a cluster over, or zero.

@@ -98,6 +98,7 @@ func Decide(p Placement) Decision {
 	}
 	d.rollBack(p, selected)
 	leaving = d.move(p, selected, leaving)
+	d.rollBackOldCopies(p)
 	d.Resign = without(d.Resign, d.RollBack)
 	d.Recheck = without(d.Recheck, slices.Concat(d.Resign, d.RollBack, d.Release))
 	d.DeleteBundle = without(d.DeleteBundle, d.Deliver)

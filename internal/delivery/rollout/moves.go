@@ -90,9 +90,6 @@ func (d *Decision) move(p Placement, selected, leaving []Cluster) []Cluster {
 	staying := sets.New[string]()
 	for _, c := range old[:min(short, len(old))] {
 		staying.Insert(c.Name)
-		if _, targeted := d.Target(c.Name); !targeted && hasUndoneChange(c, d.Rollout) && c.Issued.History.Fallback != "" {
-			d.RollBack = append(d.RollBack, c.Name)
-		}
 	}
 	d.Staying = sets.List(staying)
 	d.whyStaying = Problem{ReasonMoving, "keeps running until the Placement is Ready on " + text.Sample(unready, namesInMessage)}
@@ -118,6 +115,38 @@ func (d *Decision) canTakeOver(p Placement, c Cluster) bool {
 
 func (d Decision) stays(cluster string) bool {
 	_, found := slices.BinarySearch(d.Staying, cluster)
+	return found
+}
+
+// isOldCopy reports whether a cluster that is not chosen goes on running, for its replacement, a hold or a suspension.
+func (d Decision) isOldCopy(p Placement, cluster string) bool {
+	_, suspended := slices.BinarySearch(d.Suspended, cluster)
+	return p.Schedule != nil && suspended || d.stays(cluster)
+}
+
+// rollBackOldCopies has them follow a rollback of the whole Placement, as they may be all that serves.
+func (d *Decision) rollBackOldCopies(p Placement) {
+	if p.Schedule != nil {
+		d.rollBack(p, slices.DeleteFunc(slices.Clone(p.Clusters), func(c Cluster) bool { return !d.isOldCopy(p, c.Name) }))
+	}
+}
+
+// lostUnproven reports whether a stage's cluster was failed over before it had proven this rollout's change. The change
+// may be what took it down, so the stage must not pass for being empty.
+func (r progress) lostUnproven(stage Stage) (found bool) {
+	if r.Schedule == nil {
+		return false
+	}
+	for _, c := range r.Clusters {
+		lost := r.Schedule.Lost.Has(c.Name) && r.Strategy.Stages[c.Stage].Name == stage.Name && r.updated(c)
+		if !lost || c.Issued.proven() && c.Issued.HealthyFor >= stage.Soak {
+			continue
+		}
+		found = true
+		if c.Issued.ready() && r.Now.Before(stage.passesAt(c)) {
+			r.wakeAt(stage.passesAt(c))
+		}
+	}
 	return found
 }
 

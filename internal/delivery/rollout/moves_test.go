@@ -10,6 +10,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/rollout"
+	"pennant.dev/pennant/internal/delivery/window"
 	"pennant.dev/pennant/internal/protocol/bundle"
 )
 
@@ -88,13 +89,83 @@ func TestMovingOneAtATimeIsNoWayAroundTheRemovalLimit(t *testing.T) {
 	}
 }
 
-func TestAnOldCopyIsRolledBackWithItsRollout(t *testing.T) {
-	p := scheduled(1, "old new-down")
-	p.Previous = rollout.Decide(p).Rollout
-	p.Previous.Phase = v1alpha1.RolloutRolledBack
-	p.Clusters[1].Issued.History = bundle.History{Rollout: p.Previous.ID, Fallback: "earlier"}
-	d := rollout.Decide(p)
-	if state := rollout.Summarize(p, d).State; !slices.Equal(d.RollBack, []string{"old"}) || state.Reason != rollout.ReasonRollingBack {
-		t.Errorf("it rolls back %v, and is %+v", d.RollBack, state)
+// onlyNewHasReturned has content for every cluster.
+type onlyNewHasReturned struct{}
+
+func (onlyNewHasReturned) Has(_ int64, cluster string) (bool, error) { return cluster != "old", nil }
+func (onlyNewHasReturned) Load(int64, string) error                  { return nil }
+
+func TestAnOldCopyIsRolledBackWithItsPlacement(t *testing.T) {
+	for name, test := range map[string]struct {
+		held, suspended  bool
+		release          int64
+		rollBack, reason string
+	}{
+		"the rollout":  {rollBack: "old", reason: rollout.ReasonRollingBack},
+		"with a hold":  {held: true, rollBack: "old", reason: rollout.ReasonRollingBack},
+		"to a Release": {release: 1, rollBack: "old", reason: rollout.ReasonRollingBack},
+		"suspended":    {suspended: true, release: 1, reason: rollout.ReasonRollbackIncomplete},
+	} {
+		p := scheduled(1, "old new-outdated")
+		p.Previous, p.Releases, p.Held = rollout.Decide(p).Rollout, onlyNewHasReturned{}, test.held
+		p.Previous.Phase = v1alpha1.RolloutRolledBack
+		if test.release != 0 {
+			p.Previous.Rollbacks = []v1alpha1.RollbackTarget{{Release: test.release}}
+		}
+		old := &p.Clusters[1]
+		old.Held, old.Suspended, old.Issued.History = test.held, test.suspended, bundle.History{Rollout: p.Previous.ID, Fallback: "earlier"}
+		d := rollout.Decide(p)
+		if state := rollout.Summarize(p, d).State; strings.Join(d.RollBack, " ") != test.rollBack || state.Reason != test.reason {
+			t.Errorf("%s: it rolls back %v, and is %+v", name, d.RollBack, state)
+		}
+	}
+}
+
+func TestFailingACanaryOverDoesNotPassItsStage(t *testing.T) {
+	for _, test := range []struct {
+		canary string
+		soak   time.Duration
+		want   v1alpha1.StagePhase
+		wakes  bool
+	}{
+		{"old-offline-down", 0, v1alpha1.StageBlocked, false},
+		{"old-back-and-soaking", 2 * time.Hour, v1alpha1.StageBlocked, true},
+		{"old-offline", time.Minute, v1alpha1.StagePassed, false},
+	} {
+		p := scheduled(2, "new-outdated "+test.canary)
+		p.Strategy = &rollout.Strategy{Timeout: time.Hour, Stages: []rollout.Stage{{Name: "canary", Soak: test.soak}, {Name: "prod"}}}
+		canary := &p.Clusters[1]
+		p.Clusters[0].Stage, canary.Selected, canary.ContentID = 1, true, "v1"
+		p.Previous = rollout.Decide(p).Rollout
+		canary.Issued.History.Rollout = p.Previous.ID
+		canary.Selected, canary.ContentID, p.Schedule.Lost = false, "", sets.New(canary.Name)
+		d := rollout.Decide(p)
+		if got := d.Rollout.Stages[0].Phase; got != test.want || (len(d.Deliver) > 0) != (got == v1alpha1.StagePassed) || d.WakeAt.IsZero() == test.wakes {
+			t.Errorf("after %s, the stage is %s; it delivers to %v, and wakes at %s", test.canary, got, d.Deliver, d.WakeAt)
+		}
+	}
+}
+
+func TestWindowsHoldBothEndsOfAMove(t *testing.T) {
+	for closed, clusters := range map[string]string{"old": "old new", "new-outdated": "old new-outdated"} {
+		p := scheduled(1, clusters)
+		p.Windows = &rollout.Windows{On: func(cluster string, _ bool) window.State {
+			if cluster != closed {
+				return window.State{}
+			}
+			return window.State{Bound: true, Closure: &window.Closure{Message: "it is frozen"}}
+		}}
+		d := rollout.Decide(p)
+		if state := rollout.Summarize(p, d).State; len(d.Remove)+len(d.Deliver) > 0 || state.Reason != rollout.ReasonWaitingForWindow {
+			t.Errorf("with %s closed, it withdraws from %v, delivers to %v, and is %+v", closed, d.Remove, d.Deliver, state)
+		}
+	}
+}
+
+func TestAnOldCopyWaitsForTheChecksOfTheNewOne(t *testing.T) {
+	p := scheduled(1, "old new")
+	p.Clusters[0].Issued.Unproven = &rollout.Unproven{}
+	if d := rollout.Decide(p); len(d.Remove) > 0 {
+		t.Errorf("it withdraws from %v", d.Remove)
 	}
 }

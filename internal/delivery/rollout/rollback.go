@@ -82,7 +82,7 @@ func rollbackState(p Placement, d Decision) (_ condition.State, done bool) {
 	for _, c := range p.Clusters {
 		_, targeted := d.Target(c.Name)
 		switch problem := notRolledBack(p, d, c); {
-		case !c.Selected && (targeted || !d.stays(c.Name)):
+		case !c.Selected && !d.isOldCopy(p, c.Name):
 		case problem != nil && problem.Reason == ReasonRollingBack:
 			waiting = append(waiting, c.Name)
 		case problem != nil:

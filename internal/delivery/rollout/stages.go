@@ -104,7 +104,7 @@ func (r progress) runStage(stage Stage, members []Cluster, status *v1alpha1.Stag
 			status.Phase = v1alpha1.StageWaitingForWindow
 		}
 		r.fillSlots(stage, due, stage.slots(len(members))-changing)
-	case ready == 0 && len(members) > 0:
+	case ready == 0 && (len(members) > 0 || r.lostUnproven(stage)):
 		status.Phase = v1alpha1.StageBlocked
 	case r.Now.Before(soakEnds):
 		status.Phase, status.SoakEnds = v1alpha1.StageSoaking, new(metav1.NewTime(soakEnds).Rfc3339Copy())

@@ -83,11 +83,11 @@ func canFallBack(c Cluster) bool {
 }
 
 // rollBack fills in RollBack. A suspended cluster is rolled back when it is resumed.
-func (d *Decision) rollBack(p Placement, selected []Cluster) {
-	for _, c := range selected {
+func (d *Decision) rollBack(p Placement, clusters []Cluster) {
+	for _, c := range clusters {
 		target, targeted := d.Target(c.Name)
 		if !targeted {
-			if hasUndoneChange(c, d.Rollout) && canFallBack(c) && !c.Suspended && !p.Frozen {
+			if hasUndoneChange(c, d.Rollout) && (canFallBack(c) || !c.Selected && c.Issued.History.Fallback != "") && !c.Suspended && !p.Frozen {
 				d.RollBack = append(d.RollBack, c.Name)
 			}
 			continue

@@ -8,6 +8,10 @@ import (
 // maxInfluxPeriods bounds how long an Influx postpones anything, in grace periods.
 const maxInfluxPeriods = 10
 
+// LongestSilence returns how long after a replica's start or death an absent cluster may still count as connected. A
+// dead replica's lease takes one grace period to lapse.
+func LongestSilence(grace time.Duration) time.Duration { return (maxInfluxPeriods + 1) * grace }
+
 // Influx follows agents that come back after a replica has stopped. A large fleet needs more than the grace period for
 // that, so the clusters that are still absent are not marked offline while others keep arriving. The zero value is
 // ready, and safe for concurrent use.
