@@ -64,9 +64,16 @@ func rendered(version int) *Rendered {
 	return &Rendered{ContentID: contentID(version), Content: plan.Content{Shared: &renderer.ObjectSet{}}}
 }
 
+// withCanary puts the first cluster in a stage of its own.
+func withCanary() *v1alpha1.Rollout {
+	return &v1alpha1.Rollout{Stages: []v1alpha1.Stage{{
+		Name: "canary", Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"name": clusterName(0)}}, Soak: &metav1.Duration{Duration: 20 * time.Second},
+	}}}
+}
+
 func (f *fleet) spoke(name string, connected bool) *v1alpha1.SpokeCluster {
 	f.version++
-	spoke := &v1alpha1.SpokeCluster{ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: strconv.Itoa(f.version)}}
+	spoke := &v1alpha1.SpokeCluster{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"name": name}, ResourceVersion: strconv.Itoa(f.version)}}
 	if connected {
 		spoke.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionConnected, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(f.Now)}}
 	}
@@ -189,11 +196,9 @@ func (f *fleet) carryOut(d Decision) {
 
 func TestAMemoNeverChangesWhatAPassDecidesOrRecords(t *testing.T) {
 	atRest := 0
-	for seed := range uint64(150) {
+	for seed := range uint64(300) {
 		random, f := rand.New(rand.NewPCG(seed, 0)), newFleet(t, 4)
-		if seed%2 == 0 {
-			f.Placement.Spec.Rollout = nil
-		}
+		f.Placement.Spec.Rollout = []*v1alpha1.Rollout{nil, {}, withCanary()}[seed%3]
 		var remembering, afresh history.Recorder
 		for step := range 60 {
 			if f.changeSomething(random); random.IntN(4) == 0 {
@@ -241,6 +246,25 @@ func TestAtRestAPassListsOnlyTheClustersThatAreNotHealthy(t *testing.T) {
 	if _, status := decide(t, p, new(Ledger)); len(p.view.Clusters) != 1 || status.Clusters != (v1alpha1.ClusterCounts{Selected: 50, Updated: 50, Ready: 49, Unknown: 1}) {
 		t.Errorf("it lists %d clusters, and counts %+v", len(p.view.Clusters), status.Clusters)
 	}
+}
+
+func TestAStageThatStartedAfreshPassesOnceItsClusterIsBack(t *testing.T) {
+	f := newFleet(t, 3)
+	f.Placement.Spec.Rollout = withCanary()
+	passWithCanary := func(connected bool, want v1alpha1.StagePhase) {
+		t.Helper()
+		f.Clusters = with(f.Clusters, clusterName(0), f.spoke(clusterName(0), connected))
+		f.Memo.Touch(clusterName(0))
+		_, f.Placement.Status = decide(t, f.start(f.Memo), new(Ledger))
+		if got := f.Placement.Status.Rollout; got.Phase != v1alpha1.RolloutComplete || got.Stages[0].Phase != want {
+			t.Fatalf("the rollout is %s and the canary %s, want it %s", got.Phase, got.Stages[0].Phase, want)
+		}
+	}
+	passWithCanary(true, v1alpha1.StagePassed)
+	f.planned.Clusters = with(f.planned.Clusters, clusterName(2), nil)
+	delete(f.Bundles, clusterName(2))
+	passWithCanary(false, v1alpha1.StageBlocked)
+	passWithCanary(true, v1alpha1.StagePassed)
 }
 
 func TestAPassDescribesOnlyTheClustersThatChanged(t *testing.T) {

@@ -23,9 +23,11 @@ func (c Cluster) Healthy() bool {
 	return i.Accepted && i.proven() && !i.NeedsResign && i.History.Rejected == "" && !i.Report.Keeps && !c.drifted()
 }
 
-// Finished reports whether a decision leaves no change under way, and no question open.
+// Finished reports whether a decision leaves no change under way, and no question open. The stages of a Complete
+// rollout start afresh when a cluster comes or goes, and follow the clusters' health until they have passed again.
 func (d Decision) Finished() bool {
-	return d.Rollout != nil && d.Rollout.Phase == v1alpha1.RolloutComplete && len(d.Rollout.Rollbacks) == 0 &&
+	open := func(stage v1alpha1.StageStatus) bool { return stage.Phase != v1alpha1.StagePassed }
+	return d.Rollout != nil && d.Rollout.Phase == v1alpha1.RolloutComplete && len(d.Rollout.Rollbacks) == 0 && !slices.ContainsFunc(d.Rollout.Stages, open) &&
 		d.Approval == nil && d.Window == nil && d.pruneHold == nil && d.Requested == nil
 }
 
