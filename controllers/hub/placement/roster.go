@@ -82,12 +82,34 @@ func (k *rosterKeeper) read(ctx context.Context, reader client.Reader, pins comm
 		}
 	}
 	changed, err := k.refresh(ctx, reader, k.marked.take())
+	if err != nil {
+		return roster{}, nil, err
+	}
 	suspects, newPins := k.suspects.Update(pins, k.latest.clusters, changed)
-	if newPins && err == nil { // A Fleet's writes are in the cache before their events have been handled.
-		changed, err = k.refresh(ctx, reader, suspects)
+	if newPins {
+		if changed, err = k.catchUp(ctx, reader); err != nil {
+			k.suspects = commits.Suspects{} // The pins are new to the next read too.
+			return roster{}, nil, err
+		}
 		suspects, _ = k.suspects.Update(pins, k.latest.clusters, changed)
 	}
-	return k.latest, suspects, err
+	return k.latest, suspects, nil
+}
+
+// catchUp reads the clusters that a Fleet has just written, whose events may be late. The suspects would not do: a
+// stamp does not cover the annotations, and a commit may suspend a cluster with one.
+func (k *rosterKeeper) catchUp(ctx context.Context, reader client.Reader) (changed []string, _ error) {
+	var list v1alpha1.SpokeClusterList
+	if err := reader.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	var names []string
+	for i := range list.Items {
+		if cluster := &list.Items[i]; !sameVersion(k.latest.clusters[cluster.Name], cluster) {
+			names = append(names, cluster.Name)
+		}
+	}
+	return k.refresh(ctx, reader, names)
 }
 
 func (k *rosterKeeper) list(ctx context.Context, reader client.Reader) error {
