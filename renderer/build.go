@@ -109,7 +109,7 @@ func (b *Build) Warnings() []string { return b.warnings }
 // FilesVersion identifies some paths of a source, with what they hold.
 type FilesVersion [32]byte
 
-// Files identifies the files and folders that the build read.
+// Files identifies the files and folders that the build read, and the charts that it downloaded.
 func (b *Build) Files() FilesVersion { return b.files }
 
 // Unset says where a variable with neither a value nor a default was first left empty, or is "". It quotes nothing secret.

@@ -97,7 +97,7 @@ func (r *Renderer) buildCached(ctx context.Context, source fs.FS, template Templ
 	recorder := reads.NewRecorder(source)
 	build, err := r.build(ctx, recorder, template, unseeded)
 	if err == nil {
-		build.files = recorder.Log().Digest()
+		build.files = recorder.Digest()
 	}
 	if !errors.Is(err, ErrTransient) {
 		r.addToCache(key, &cachedBuild{recorder.Log(), build, err})

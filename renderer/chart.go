@@ -156,7 +156,9 @@ func (r *Renderer) helmRequest(ctx context.Context, source *reads.Recorder, temp
 	}
 	reader := chartfiles.Reader{Source: source, Fetch: func(wanted chart.Request) ([]byte, error) {
 		defer fair.Yield(ctx)()
-		return r.fetchChart(ctx, wanted)
+		archive, err := r.fetchChart(ctx, wanted)
+		source.Downloaded(archive)
+		return archive, err
 	}}
 	if release.Remote != nil {
 		request.Chart.Origin = release.Remote.Name

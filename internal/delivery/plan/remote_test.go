@@ -67,6 +67,36 @@ func TestEachClusterGetsItsVersionOfARemoteChart(t *testing.T) {
 	}
 }
 
+func TestAnEarlierPlanHoldsOnlyWhileTheLoginGivesTheSameChart(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		switch version := map[string]string{"first": "1.0.0", "rotated": "1.0.0", "other": "1.0.0-rebuilt"}[password]; {
+		case version == "":
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/index.yaml":
+			fmt.Fprint(w, "entries: {db: [{version: 1.0.0, urls: [db.tgz]}]}")
+		default:
+			_, _ = w.Write(packaged(version))
+		}
+	}))
+	defer server.Close()
+	planWith := func(password string, earlier plan.Plan) plan.Plan {
+		return mustPlan(t, plan.Input{
+			Sets: installed, Source: files(), Clusters: []*v1alpha1.SpokeCluster{cluster("a", "{}"), cluster("b", "{}")}, Earlier: earlier,
+			Placement: placement(t, `template: {path: "", chart: {url: "`+server.URL+`", name: db, version: 1.0.0, secretRef: {name: login}}}`),
+			Secrets: func(context.Context, string) (map[string][]byte, error) {
+				return map[string][]byte{"username": []byte("me"), "password": []byte(password)}, nil
+			},
+		})
+	}
+	first := planWith("first", plan.Plan{})
+	if !planWith("rotated", first).Targets[1].Reused {
+		t.Error("the same chart was rendered again")
+	}
+	wantText(t, planWith("other", first).Targets[1], "v1.0.0-rebuilt")
+	wantError(t, planWith("revoked", first).Targets[1].Err, "401")
+}
+
 func TestAChartThatNeedsTheHubsIdentityIsUndeterminedInAPreview(t *testing.T) {
 	const spec = `template: {path: "", chart: {url: "oci://127.0.0.1:1/charts", name: db, version: 1.0.0, workloadIdentity: true%s}}`
 	if err := only(t, fmt.Sprintf(spec, ""), files()).Err; !errors.Is(err, plan.ErrUndetermined) {

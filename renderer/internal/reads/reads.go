@@ -74,16 +74,6 @@ func (r Log) Matches(source fs.FS) bool {
 	return true
 }
 
-// Digest is equal for two logs that have the same paths, and found the same there.
-func (r Log) Digest() [sha256.Size]byte {
-	lines := make([]string, 0, len(r))
-	for asked, answer := range r {
-		lines = append(lines, fmt.Sprintf("%q %d %q\n", asked.name, asked.listing, answer))
-	}
-	slices.Sort(lines)
-	return sha256.Sum256([]byte(strings.Join(lines, "")))
-}
-
 // Recorder reads a source for one build. It is not safe for concurrent use.
 type Recorder struct {
 	// Open, if set, is given each file that Read reads, and decrypts those that need it.
@@ -92,6 +82,7 @@ type Recorder struct {
 	encrypted map[string]bool
 	source    fs.FS
 	log       Log
+	downloads []string
 	files     int
 	size      int64
 }
@@ -103,6 +94,21 @@ func NewRecorder(source fs.FS) *Recorder {
 
 // Log returns what has been read.
 func (r *Recorder) Log() Log { return r.log }
+
+// Downloaded adds a chart's archive to the Digest. It is not in the Log, which is about the source.
+func (r *Recorder) Downloaded(archive []byte) {
+	r.downloads = append(r.downloads, fmt.Sprintf("%x\n", sha256.Sum256(archive)))
+}
+
+// Digest is equal for two builds that have read the same paths, found the same there, and downloaded the same.
+func (r *Recorder) Digest() [sha256.Size]byte {
+	lines := slices.Grow(slices.Clone(r.downloads), len(r.log))
+	for asked, answer := range r.log {
+		lines = append(lines, fmt.Sprintf("%q %d %q\n", asked.name, asked.listing, answer))
+	}
+	slices.Sort(lines)
+	return sha256.Sum256([]byte(strings.Join(lines, "")))
+}
 
 // Stat describes a name, and counts a file toward the limits.
 func (r *Recorder) Stat(name string) (Info, error) {
