@@ -40,8 +40,9 @@ type run struct {
 	warnings []string
 	// withoutSecrets explains the failures that could quote a Secret.
 	withoutSecrets *run
-	// standing says which origins of the earlier plan are unchanged.
-	standing map[origin]bool
+	// standing says which origins of the earlier plan are unchanged. slowOrigins counts those whose check ran out of time.
+	standing    map[origin]bool
+	slowOrigins int
 }
 
 func (p *Planner) newRun(input Input, spec *spec) *run {

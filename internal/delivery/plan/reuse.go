@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -10,6 +11,8 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/base/fair"
+	"pennant.dev/pennant/internal/kube/decode"
+	"pennant.dev/pennant/internal/kube/expr"
 	"pennant.dev/pennant/renderer"
 )
 
@@ -43,11 +46,14 @@ func (r *run) reuse(ctx context.Context, earlier []Target, cluster *v1alpha1.Spo
 	}
 	content := earlier[i].Content
 	stands, known := r.standing[content.origin]
-	if !known {
+	if !known && r.slowOrigins < maxTooSlow {
 		// Render for one cluster of each origin. That reads the files again, and checks keys, credentials and grants.
 		fair.Compute(ctx, func(ctx context.Context) {
 			again, err := r.content(ctx, cluster)
 			stands = err == nil && again.origin == content.origin
+			if errors.Is(err, expr.ErrTooSlow) {
+				r.slowOrigins++
+			}
 		})
 		r.standing[content.origin] = stands
 	}
@@ -60,5 +66,6 @@ func (r *run) reuse(ctx context.Context, earlier []Target, cluster *v1alpha1.Spo
 
 // SameVariables reports whether selectors and expressions see the same of two versions of a cluster.
 func SameVariables(a, b *v1alpha1.SpokeCluster) bool {
-	return a == b || maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Spec.Values, b.Spec.Values) && reflect.DeepEqual(a.Status.Properties, b.Status.Properties)
+	return a == b || decode.Problem(a) == nil && decode.Problem(b) == nil &&
+		maps.Equal(a.Labels, b.Labels) && reflect.DeepEqual(a.Spec.Values, b.Spec.Values) && reflect.DeepEqual(a.Status.Properties, b.Status.Properties)
 }

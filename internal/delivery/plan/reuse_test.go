@@ -8,6 +8,7 @@ import (
 
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/plan"
+	"pennant.dev/pennant/internal/kube/decode"
 )
 
 // repository is what a plan is made from, as numbers that a test can change one at a time.
@@ -115,5 +116,15 @@ func TestAnEarlierPlanNeverChangesTheResult(t *testing.T) {
 				t.Fatalf("at %+v, cluster %d gets\n%s\nbut from scratch\n%s", r, i, got, want)
 			}
 		}
+	}
+}
+
+func TestAClusterThatCannotBeDecodedIsNotTheSameAsOneThatCan(t *testing.T) {
+	var odd, mended v1alpha1.SpokeCluster
+	if err := decode.Unmarshal([]byte(`{"metadata": {"name": "a"}, "spec": {"suspend": "yes"}}`), &odd); err != nil {
+		t.Fatal(err)
+	}
+	if plan.SameVariables(&odd, &mended) || plan.SameVariables(&mended, &odd) {
+		t.Error("a plan for one would be used for the other")
 	}
 }

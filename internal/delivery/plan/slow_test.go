@@ -2,6 +2,9 @@ package plan_test
 
 import (
 	"errors"
+	"io/fs"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,4 +41,39 @@ func TestAWhereThatRunsOutOfTimeIsNoAnswer(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+// watchedFolder notes whether anything in one folder of a source is opened.
+type watchedFolder struct {
+	source fs.FS
+	name   string
+	opened atomic.Bool
+}
+
+func (w *watchedFolder) Open(name string) (fs.File, error) {
+	if strings.HasPrefix(name, w.name) {
+		w.opened.Store(true)
+	}
+	return w.source.Open(name)
+}
+
+func TestAnEarlierPlanDoesNotMakeEveryClusterRunOutOfTime(t *testing.T) {
+	input := plan.Input{Sets: installed, Placement: placement(t, "template: {path: '${{ cluster.name }}'}")}
+	var before, after []string
+	for _, name := range []string{"a", "b", "c", "d", "last"} {
+		input.Clusters = append(input.Clusters, cluster(name, "{}"))
+		before = append(before, name+"/own.yaml", configMap("own", "k: v"))
+		after = append(after, name+"/own.yaml", configMap("own", `k: "${{ string(lists.range(100).all(i, true)) }}"`))
+	}
+	input.Source = files(before...)
+	input.Earlier = mustPlan(t, input)
+	wantText(t, input.Earlier.Targets[4], "own")
+
+	defer func(limit time.Duration) { expr.MaxScopeTime = limit }(expr.MaxScopeTime)
+	expr.MaxScopeTime = 0
+	last := &watchedFolder{source: files(after...), name: "last"}
+	input.Source = last
+	if err := mustPlan(t, input).Targets[4].Err; !errors.Is(err, expr.ErrTooSlow) || last.opened.Load() {
+		t.Errorf("the last cluster has the error %v; it was tried: %t", err, last.opened.Load())
+	}
 }
