@@ -74,8 +74,10 @@ func (l *Loader) Load(source fs.FS, path, namespace string) (*Contents, error) {
 		contents.Objects[i].Content = contents.Objects[i].Content.DeepCopy()
 	}
 	copyEach(contents.Placements)
+	copyEach(contents.Defaults)
 	copyEach(contents.Clusters)
 	copyEach(contents.Sets)
+	copyEach(contents.Windows)
 	return contents, nil
 }
 
@@ -167,13 +169,13 @@ func (l *load) add(entry entry, origin Origin) {
 		l.Placements = append(l.Placements, entry.placement)
 	}
 	if entry.defaults != nil {
-		l.Defaults = append(l.Defaults, entry.defaults.DeepCopy())
+		l.Defaults = append(l.Defaults, entry.defaults)
 	}
 	if entry.cluster != nil {
 		l.Clusters = append(l.Clusters, entry.cluster)
 	}
 	if entry.window != nil {
-		l.Windows = append(l.Windows, entry.window.DeepCopy())
+		l.Windows = append(l.Windows, entry.window)
 	}
 	if entry.set != nil {
 		l.Sets = append(l.Sets, entry.set)
