@@ -2,7 +2,9 @@ package index
 
 import (
 	"context"
+	"errors"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,6 +21,10 @@ func InPages(source toolscache.ListerWatcher, transform toolscache.TransformFunc
 			// The newest state is at least as new as any version that an informer asks for.
 			query.ResourceVersion, query.Limit = "", pageSize
 			page, err := inner.ListWithContext(ctx, query)
+			if apierrors.IsResourceExpired(err) {
+				// On that error client-go asks once more, for everything, and would take the first page for the whole list.
+				return nil, errListExpired
+			}
 			if err != nil {
 				return nil, err
 			}
@@ -31,3 +37,5 @@ func InPages(source toolscache.ListerWatcher, transform toolscache.TransformFunc
 }
 
 const pageSize = 2000
+
+var errListExpired = errors.New("the list expired before its last page was read")
