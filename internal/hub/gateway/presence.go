@@ -24,7 +24,7 @@ type presence[S any] struct {
 	// graceTimers holds the timers of clusters in their grace period.
 	graceTimers map[string]*time.Timer
 	// arrived has the clusters that have connected during the grace period that every cluster gets when the hub
-	// starts. It is nil once that is over.
+	// starts, which no longer covers them. It is nil once that is over.
 	arrived sets.Set[string]
 	influx  mirror.Influx
 	// closed is the error with which new streams are ended, once the gateway is stopping.
@@ -56,14 +56,24 @@ func (p *presence[S]) attach(ctx context.Context, caller enrolment.Agent, sessio
 		end(p.closed)
 	}
 	p.streams[caller.Cluster] = current
-	if p.arrived != nil && !p.arrived.Has(caller.Cluster) {
-		p.arrived.Insert(caller.Cluster)
-		p.influx.Arrived(time.Now())
-	}
+	p.noteArrival(caller.Cluster)
 	return ctx, func() {
 		end(nil)
 		p.detach(current, p.grace-time.Since(lastRead(ctx)))
 	}
+}
+
+// noteArrival takes a cluster out of the hub's first grace period. The caller holds the lock.
+func (p *presence[S]) noteArrival(cluster string) {
+	if p.awaited(cluster) {
+		p.arrived.Insert(cluster)
+		p.influx.Arrived(time.Now())
+	}
+}
+
+// awaited reports whether the hub's first grace period still covers a cluster. The caller holds the lock.
+func (p *presence[S]) awaited(cluster string) bool {
+	return p.arrived != nil && !p.arrived.Has(cluster)
 }
 
 func (p *presence[S]) detach(ended *stream[S], grace time.Duration) {
@@ -82,6 +92,7 @@ func (p *presence[S]) expect(cluster string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.streams[cluster] == nil {
+		p.noteArrival(cluster)
 		p.startGrace(cluster, p.grace)
 	}
 }
@@ -154,7 +165,7 @@ func (p *presence[S]) Lookup(cluster string) (session *S, silent bool) {
 	if open := p.streams[cluster]; open != nil {
 		return open.session, false
 	}
-	return nil, p.arrived == nil && p.graceTimers[cluster] == nil
+	return nil, !p.awaited(cluster) && p.graceTimers[cluster] == nil
 }
 
 func (p *presence[S]) all() map[string]*stream[S] {
