@@ -3,16 +3,19 @@ package gateway
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/credentials"
 )
 
 // At most maxHandshakes connections are in their TLS handshake at once. Without a limit, the handshakes of a whole
-// fleet would share the CPU, and time out together. One that takes longer than handshakeTurn goes on, but no longer counts.
+// fleet would share the CPU, and time out together. One that takes longer than handshakeTurn, or waits for its peer
+// for peerPatience, goes on but no longer counts, so that idle peers do not fill the turns.
 const (
 	maxHandshakes = 256
 	handshakeTurn = time.Second
+	peerPatience  = 50 * time.Millisecond
 )
 
 // admittingListener leaves connections in the kernel's queue until it is their turn.
@@ -29,14 +32,26 @@ func (l admittingListener) Accept() (net.Conn, error) {
 		<-l.turns
 		return nil, err
 	}
-	endTurn := sync.OnceFunc(func() { <-l.turns })
-	time.AfterFunc(l.turn, endTurn)
-	return admittedConn{conn, endTurn}, nil
+	admitted := &admittedConn{Conn: conn}
+	admitted.endTurn = sync.OnceFunc(func() {
+		admitted.turnEnded.Store(true)
+		<-l.turns
+	})
+	time.AfterFunc(l.turn, admitted.endTurn)
+	return admitted, nil
 }
 
 type admittedConn struct {
 	net.Conn
-	endTurn func()
+	endTurn   func()
+	turnEnded atomic.Bool
+}
+
+func (c *admittedConn) Read(p []byte) (int, error) {
+	if !c.turnEnded.Load() {
+		defer time.AfterFunc(peerPatience, c.endTurn).Stop()
+	}
+	return c.Conn.Read(p)
 }
 
 // endingTurns ends a connection's turn when its handshake ends.
@@ -45,7 +60,7 @@ type endingTurns struct {
 }
 
 func (c endingTurns) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	if admitted, ok := conn.(admittedConn); ok {
+	if admitted, ok := conn.(*admittedConn); ok {
 		defer admitted.endTurn()
 	}
 	return c.TransportCredentials.ServerHandshake(conn)

@@ -3,6 +3,7 @@ package gateway
 import (
 	"crypto/tls"
 	"net"
+	"sync"
 	"testing"
 	"time"
 
@@ -39,4 +40,31 @@ func TestATurnEndsWithItsHandshakeOrItsTime(t *testing.T) {
 	admitting.turn = time.Millisecond
 	admit()
 	admit() // It would block for ever if a connection without a handshake kept its turn.
+}
+
+func TestAPeerThatSendsNothingLosesItsTurn(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	var handshake sync.WaitGroup
+	defer handshake.Wait()
+	idle, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer idle.Close()
+	admitting := admittingListener{listener, make(chan struct{}, 1), time.Hour}
+	conn, err := admitting.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	handshake.Go(func() { _, _, _ = endingTurns{credentials.NewTLS(&tls.Config{})}.ServerHandshake(conn) })
+	select {
+	case admitting.turns <- struct{}{}:
+	case <-time.After(time.Minute):
+		t.Error("no other connection gets a turn")
+	}
 }
