@@ -46,6 +46,7 @@ type reconciler struct {
 	cache      client.Reader
 	status     status.Writer
 	pacer      pace.Pacer
+	mirrored   mirroredClusters
 }
 
 // Setup adds the Projection controller to a manager whose cache has package
@@ -62,7 +63,8 @@ func Setup(mgr ctrl.Manager) error {
 		For(&v1alpha1.Projection{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.Projection{}, r.pacer.Enqueue(itself)).                                             // package mirror writes a part of its status
 		Watches(&v1alpha1.Projection{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})). // it may take or leave room
-		Watches(&v1alpha1.SpokeCluster{}, all).
+		Watches(&v1alpha1.SpokeCluster{}, all, builder.WithPredicates(clusterUpdates(assignment.ClusterChanged))).
+		Watches(&v1alpha1.SpokeCluster{}, r.pacer.Enqueue(r.mirrored.projectionsOf), builder.WithPredicates(clusterUpdates(connectionChanged))).
 		Watches(&v1alpha1.ClusterSet{}, all).
 		Watches(&v1alpha1.Fleet{}, all, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&v1alpha1.Bundle{}, all, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }})).
@@ -80,7 +82,8 @@ func parentOf(_ context.Context, mirrored client.Object) []ctrl.Request {
 	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: mirrored.GetNamespace(), Name: mirrored.GetLabels()[v1alpha1.LabelProjection]}}}
 }
 
-// projections returns the Projections that a change may affect: a Bundle or a Projection only those of its namespace.
+// projections returns the Projections that a change may affect: a Projection only those of its namespace, and a Bundle
+// only those that follow its Placement.
 func (r *reconciler) projections(ctx context.Context, changed client.Object) (requests []ctrl.Request) {
 	var list v1alpha1.ProjectionList
 	var namespace string
@@ -91,7 +94,11 @@ func (r *reconciler) projections(ctx context.Context, changed client.Object) (re
 	if err := r.cache.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "cannot list Projections")
 	}
+	bundle, isBundle := changed.(*v1alpha1.Bundle)
 	for i := range list.Items {
+		if ref := list.Items[i].Spec.PlacementRef; isBundle && (ref == nil || ref.Name != bundle.Spec.Placement) {
+			continue
+		}
 		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
 	}
 	return requests
@@ -101,8 +108,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	read := r.pacer.Begin(request)
 	var before v1alpha1.Projection
 	if err := r.cache.Get(ctx, request.NamespacedName, &before); err != nil {
+		r.mirrored.forget(request)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
+	r.mirrored.begin(request)
 	clusterSets, err := gitowned.ClusterSets(ctx, r.cache)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -120,6 +129,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err != nil {
 		return ctrl.Result{}, err
 	}
+	r.mirrored.set(request, in.Clusters)
 	read(len(in.Statuses)*max(len(updated.Spec.Summary), 1) + len(in.Clusters) + len(in.Others))
 	var result ctrl.Result
 	if invalid != nil {

@@ -18,8 +18,7 @@ import (
 func OnClusterChange(ctx context.Context, informers cache.Cache, one func(cluster string), all func()) error {
 	return errors.Join(
 		index.OnChange(ctx, informers, &v1alpha1.SpokeCluster{}, func(before, after *v1alpha1.SpokeCluster) {
-			if before == nil || after == nil || edited(before, after) || !maps.Equal(before.Labels, after.Labels) ||
-				!equality.Semantic.DeepEqual(before.Status.Properties, after.Status.Properties) {
+			if before == nil || after == nil || ClusterChanged(before, after) {
 				one(index.Either(before, after).Name)
 			}
 		}),
@@ -35,6 +34,11 @@ func OnClusterChange(ctx context.Context, informers cache.Cache, one func(cluste
 			}
 		}),
 	)
+}
+
+// ClusterChanged reports whether an update changes anything that selections, grants or summaries read of a cluster.
+func ClusterChanged(before, after *v1alpha1.SpokeCluster) bool {
+	return edited(before, after) || !maps.Equal(before.Labels, after.Labels) || !equality.Semantic.DeepEqual(before.Status.Properties, after.Status.Properties)
 }
 
 // edited includes the annotations, as package gitowned reads them.

@@ -10,17 +10,21 @@
 package gitowned
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/base/lru"
 	"pennant.dev/pennant/internal/delivery/commits"
 	"pennant.dev/pennant/internal/delivery/selection"
 	"pennant.dev/pennant/internal/hub/index"
@@ -116,14 +120,27 @@ func (f fleets) read(object metav1.Object) (git fromGit, found bool) {
 	return git, found
 }
 
+// unedited has the resourceVersion at which a cluster was last found to be as git has it. Nearly all are, so reading
+// every cluster decodes only the annotations of those that have changed. It has room for about 30,000.
+var unedited = lru.New[types.UID, string](8 << 20)
+
 // revertCluster replaces fields of a shallow copy, and changes nothing that they point to.
 func (f fleets) revertCluster(cluster *v1alpha1.SpokeCluster) {
+	if version, known := unedited.Get(cluster.UID); known && version == cluster.ResourceVersion {
+		return
+	}
 	git, found := f.read(cluster)
 	if !found {
 		return
 	}
-	cluster.Labels = labels.Merge(cluster.Labels, git.Labels)
-	if git.Spec.Values != nil {
+	merged := labels.Merge(cluster.Labels, git.Labels)
+	sameValues := git.Spec.Values == nil || cluster.Spec.Values != nil && bytes.Equal(git.Spec.Values.Raw, cluster.Spec.Values.Raw)
+	if sameValues && maps.Equal(merged, cluster.Labels) {
+		unedited.Add(cluster.UID, cluster.ResourceVersion, len(cluster.ResourceVersion))
+		return
+	}
+	cluster.Labels = merged
+	if !sameValues {
 		cluster.Spec.Values = git.Spec.Values
 	}
 }

@@ -57,6 +57,7 @@ func TestAClusterIsReadAsItsFleetWillLeaveIt(t *testing.T) {
 	} {
 		cached, want := parse[v1alpha1.SpokeCluster](t, c.onHub), parse[v1alpha1.SpokeCluster](t, c.want)
 		cached.Annotations, want.Annotations = c.annotations, c.annotations
+		cached.ResourceVersion, want.ResourceVersion = name, name
 		got, before := cached, *cached.DeepCopy()
 		c.fleets.revertCluster(&got)
 		if !equality.Semantic.DeepEqual(got, want) {
@@ -64,6 +65,22 @@ func TestAClusterIsReadAsItsFleetWillLeaveIt(t *testing.T) {
 		}
 		if !equality.Semantic.DeepEqual(cached, before) {
 			t.Errorf("%s: the cache's object was changed", name)
+		}
+	}
+}
+
+func TestAClusterThatIsAsInGitIsDecodedOnceForEachVersion(t *testing.T) {
+	const inGit = `{metadata: {labels: {env: prod}}, spec: {values: {gpu: true, zone: a}}}`
+	cluster := parse[v1alpha1.SpokeCluster](t, inGit)
+	cluster.UID, cluster.ResourceVersion, cluster.Annotations = "edge", "1", annotationsOf(t, "SpokeCluster", inGit)
+	if allocations := testing.AllocsPerRun(100, func() { managing.revertCluster(&cluster) }); allocations > 1 {
+		t.Errorf("reading it again allocates %v times", allocations)
+	}
+	cluster.ResourceVersion, cluster.Labels = "2", map[string]string{"env": "test"}
+	for range 2 {
+		got := cluster
+		if managing.revertCluster(&got); got.Labels["env"] != "prod" {
+			t.Errorf("an edit by hand counts: %v", got.Labels)
 		}
 	}
 }
