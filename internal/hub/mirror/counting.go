@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/base/intern"
 	"pennant.dev/pennant/internal/hub/assignment"
 	"pennant.dev/pennant/internal/hub/index"
 	"pennant.dev/pennant/internal/hub/tally"
@@ -116,6 +117,13 @@ func (p *projectionState) setObject(name string, state *wire.ObjectState) {
 	case p.counting.onlyCounts(state):
 		p.objects[name] = onlyCounted
 	default:
+		// The whole state stays: nothing else could restore a ProjectedStatus that someone edits or deletes.
+		intern.Strings(&state.Health, &state.Message, &state.Revision)
+		for _, ref := range []*wire.ObjectRef{state.GetObject(), state.GetOwner()} {
+			if ref != nil {
+				intern.Strings(&ref.ApiVersion, &ref.Kind, &ref.Namespace)
+			}
+		}
 		p.objects[name] = state
 	}
 }

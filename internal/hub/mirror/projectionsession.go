@@ -84,6 +84,12 @@ func (s *ProjectionSession) current(projection client.ObjectKey, version string)
 	return nil
 }
 
+func (s *ProjectionSession) isAssigned(projection client.ObjectKey) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.projections[projection] != nil
+}
+
 // changes lists what a report changed.
 type changes struct {
 	objects []statusKey

@@ -3,6 +3,7 @@ package mirror
 import (
 	"strings"
 	"testing"
+	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
@@ -43,5 +44,20 @@ func TestTheHubKeepsNoBulkOutsideTheCappedFields(t *testing.T) {
 	}
 	if size := proto.Size(state); size > 2*wire.MaxMessageBytes {
 		t.Errorf("the hub keeps %d bytes", size)
+	}
+}
+
+func TestSessionsShareTheTextThatObjectsHaveInCommon(t *testing.T) {
+	held := func() *wire.ObjectState {
+		state := &wire.ObjectState{Object: podNamed("a"), Revision: strings.Repeat("a", 40)}
+		state.Object.Namespace = strings.Repeat("b", 20)
+		if _, err := sessionOfPods().record("edge", &wire.ProjectionReport{Name: "p", Changed: []*wire.ObjectState{state}}); err != nil {
+			t.Fatal(err)
+		}
+		return state
+	}
+	a, b := held(), held()
+	if unsafe.StringData(a.GetRevision()) != unsafe.StringData(b.GetRevision()) || unsafe.StringData(a.GetObject().GetNamespace()) != unsafe.StringData(b.GetObject().GetNamespace()) {
+		t.Error("each session has its own copy")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,14 +39,21 @@ type tallyWriter struct {
 	resyncs atomic.Int64
 
 	mu sync.Mutex
-	// restEnds has a key for each Projection that needs or has a tally.
-	restEnds map[client.ObjectKey]time.Time
+	// passes has a key for each Projection that needs or has a tally.
+	passes map[client.ObjectKey]lastPass
 	// workers are shared between namespaces, as a tenant's pass may wait for its ration of the CPUs.
 	workers *fair.Shares[struct{}]
 }
 
+// lastPass is what the tally writer remembers of a Projection. It is zero while a pass runs.
+type lastPass struct {
+	restEnds time.Time
+	// clusters are those that some replica's tally has. It is nil if that is not known.
+	clusters sets.Set[string]
+}
+
 func newTallyWriter(s *shared, statuses *statusWriter) *tallyWriter {
-	w := &tallyWriter{shared: s, statuses: statuses, restEnds: map[client.ObjectKey]time.Time{}, workers: fair.NewShares[struct{}](tallyWorkers)}
+	w := &tallyWriter{shared: s, statuses: statuses, passes: map[client.ObjectKey]lastPass{}, workers: fair.NewShares[struct{}](tallyWorkers)}
 	w.queue = newQueue("projection-tally", tallyWorkers, func(key client.ObjectKey) string { return key.Namespace }, w.writeWhenDue)
 	return w
 }
@@ -70,8 +78,21 @@ func (w *tallyWriter) queueProjection(key client.ObjectKey) { w.queue.addAfter(k
 func (w *tallyWriter) queueAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for key := range w.restEnds {
+	for key := range w.passes {
 		w.queueProjection(key)
+	}
+}
+
+// queueFor queues only the Projections that have counted a cluster, or are about to, since a pass reads every cluster.
+// If a tally has gained the cluster since the last pass, its own event queues the next.
+func (w *tallyWriter) queueFor(cluster string) {
+	session, _ := w.Projections.Lookup(cluster)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for key, last := range w.passes {
+		if last.clusters == nil || last.clusters.Has(cluster) || session != nil && session.isAssigned(key) {
+			w.queueProjection(key)
+		}
 	}
 }
 
@@ -86,14 +107,15 @@ func (w *tallyWriter) writeWhenDue(ctx context.Context, key client.ObjectKey) er
 		w.queue.addAfter(key, wait)
 		return nil
 	}
-	inUse, written, err := w.write(fair.WithTenant(ctx, key.Namespace, nil), key)
+	result, err := w.write(fair.WithTenant(ctx, key.Namespace, nil), key)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.workers.Release(key.Namespace)
-	if inUse || err != nil {
-		w.restEnds[key] = time.Now().Add(tallyRest + time.Duration(written)*time.Second/tallyBytesPerSecond)
+	if result.inUse || err != nil {
+		rest := tallyRest + time.Duration(result.written)*time.Second/tallyBytesPerSecond
+		w.passes[key] = lastPass{restEnds: time.Now().Add(rest), clusters: result.clusters}
 	} else {
-		delete(w.restEnds, key)
+		delete(w.passes, key)
 	}
 	return err
 }
@@ -102,28 +124,36 @@ func (w *tallyWriter) writeWhenDue(ctx context.Context, key client.ObjectKey) er
 func (w *tallyWriter) begin(key client.ObjectKey) (wait time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if wait := time.Until(w.restEnds[key]); wait > 0 {
+	if wait := time.Until(w.passes[key].restEnds); wait > 0 {
 		return wait
 	}
 	if !w.workers.TryTake(key.Namespace) {
 		return tallyDelay
 	}
-	w.restEnds[key] = time.Time{} // so that queueAll misses nothing during the first pass
+	w.passes[key] = lastPass{} // so that no change during the pass is missed
 	return 0
 }
 
-// write returns whether the Projection needs or has a tally, and how many bytes it wrote.
-func (w *tallyWriter) write(ctx context.Context, key client.ObjectKey) (inUse bool, written int, err error) {
+type passResult struct {
+	// inUse is true if the Projection needs or has a tally.
+	inUse bool
+	// written is in bytes.
+	written int
+	// clusters is as in lastPass.
+	clusters sets.Set[string]
+}
+
+func (w *tallyWriter) write(ctx context.Context, key client.ObjectKey) (passResult, error) {
 	projection, err := index.Find[v1alpha1.Projection](ctx, w.cache, key)
 	if err != nil {
-		return false, 0, err
+		return passResult{}, err
 	}
 	tallies, err := tally.List(ctx, w.client, key)
 	if err == nil {
 		err = w.deleteStrays(ctx, key, projection, tallies)
 	}
 	if err != nil || projection == nil || projection.DeletionTimestamp != nil || len(tallies) == 0 && !tally.Needed(projection) {
-		return len(tallies) > 0, 0, err
+		return passResult{inUse: len(tallies) > 0}, err
 	}
 	pass := &tallyPass{tallyWriter: w, projection: projection, kinds: tally.Kinds(projection), name: tally.Name(projection, w.Replicas.Name())}
 	var data []byte
@@ -136,10 +166,11 @@ func (w *tallyWriter) write(ctx context.Context, key client.ObjectKey) (inUse bo
 		}
 	})
 	if err != nil && !errors.Is(err, tally.ErrFull) {
-		return true, 0, err
+		return passResult{}, err
 	}
-	if written, err = w.put(ctx, pass, data, err != nil); err != nil {
-		return true, 0, err
+	written, err := w.put(ctx, pass, data, err != nil)
+	if err != nil {
+		return passResult{}, err
 	}
 	for _, waiting := range pass.unstored {
 		// This goes by the last pass's write, which has had time to reach the leader. Each write queues a pass.
@@ -150,7 +181,7 @@ func (w *tallyWriter) write(ctx context.Context, key client.ObjectKey) (inUse bo
 	if pass.unfinished {
 		w.queueProjection(key)
 	}
-	return true, written, w.deleteSuperseded(ctx, pass)
+	return passResult{inUse: true, written: written, clusters: pass.stored.Clusters()}, w.deleteSuperseded(ctx, pass)
 }
 
 // queueStatuses queues a Projection's ProjectedStatuses of one cluster.

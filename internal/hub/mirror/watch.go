@@ -90,7 +90,7 @@ func (m *Mirror) RefreshProjections(ctx context.Context, cluster string) {
 func (m *Mirror) queueStatusesOfCluster(ctx context.Context, cluster string) {
 	m.queueStatuses(index.StatusesOfCluster(ctx, m.cache, cluster))
 	m.copies.queue.addLast(m.copies.store.OfCluster(cluster)...)
-	m.tallies.queueAll()
+	m.tallies.queueFor(cluster)
 }
 
 func (m *Mirror) queueAllStatuses(ctx context.Context) {

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -86,4 +87,15 @@ func (s Set) Newest(cluster string) (newest Entry, in *v1alpha1.ProjectionTally)
 		newest = newest.AsUnknown()
 	}
 	return newest, in
+}
+
+// Clusters returns those for which some tally has an Entry. It is never nil.
+func (s Set) Clusters() sets.Set[string] {
+	clusters := sets.New[string]()
+	for _, stored := range s {
+		for cluster := range stored.Entries {
+			clusters.Insert(cluster)
+		}
+	}
+	return clusters
 }
