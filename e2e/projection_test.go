@@ -28,6 +28,17 @@ func TestADeploymentsPodsAreProjectedWithItsRevision(t *testing.T) {
 
 	revision = " main@sha1:" + deliver(t, files{"apps/shop/all.yaml": edited(t, "apps/shop/all.yaml", "replicas: 2", "replicas: 1")})
 	awaitLines(t, shown, "Deployment <none> Healthy"+revision, "Pod shop Healthy"+revision)
+
+	// With mirror: Problems, both are still counted, but only one that is not Healthy has a ProjectedStatus.
+	deliver(t, files{"fleet/shop-status.yaml": projectionYAML("shop", `placementRef: {name: shop}, summary: [{name: objects, op: Count, groupBy: health}],
+  resources: [{apiVersion: apps/v1, kind: Deployment, mirror: Problems, owned: [{apiVersion: v1, kind: Pod}],
+    health: {failed: "object.metadata.?annotations.?broken.hasValue()", current: "true"}}]`)})
+	awaitLines(t, shown)
+	awaitReason(t, "Projection", "shop", "Mirroring", "2 objects")
+	awaitLines(t, summaryOf("shop"), "objects=2 Healthy=2")
+	kubectl(t, staging, "-n", "shop", "annotate", "deployment", "shop", "broken=yes")
+	awaitLines(t, statusColumns("shop", ".spec.object.kind", ".status.health"), "Deployment Failed")
+	awaitLines(t, summaryOf("shop"), "objects=2 Failed=1 Healthy=1")
 }
 
 func TestACronJobsPodOutlivesAJobThatIsCleanedUpAtOnce(t *testing.T) {

@@ -2,10 +2,12 @@
 
 # SCALE takes the benchmark's flags, such as SCALE='-fleets=100x5 -scenarios=change'. See docs/reference/scale.md.
 # Each of its waits has a limit of its own.
-SCALE_BENCH := go test -v ./e2e/scale -run '^$$' -bench 'Scale$$' -benchtime 1x -timeout 0 -args
+BENCH_FLEET := go test -v ./e2e/scale -run '^$$' -benchtime 1x -timeout 0
+SCALE_BENCH := $(BENCH_FLEET) -bench 'Scale$$' -args
 
 bench-scale: build assets
 	$(SCALE_BENCH) $(or $(SCALE),-chart='$(CURDIR)/docs/reference/scale.svg')
+	$(if $(SCALE),,$(BENCH_FLEET) -bench 'Problems$$')
 
 # It needs Chromium. See docs/guides/web-view.md.
 bench-web-view: build assets

@@ -5,8 +5,6 @@ import (
 	"crypto"
 	"flag"
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -25,7 +23,6 @@ import (
 	hubreplicas "pennant.dev/pennant/internal/hub/replicas"
 	"pennant.dev/pennant/internal/kube/condition"
 	"pennant.dev/pennant/internal/ops/hubkeys"
-	"pennant.dev/pennant/internal/ops/sandbox/process"
 	"pennant.dev/pennant/internal/protocol/identity"
 	"pennant.dev/pennant/internal/protocol/wire"
 	"pennant.dev/pennant/internal/spoke/hubclient"
@@ -416,13 +413,6 @@ func TestProblemsCountsEveryObjectAndWritesOnlyWhatIsWrong(t *testing.T) {
 		t.Errorf("1,000 changes to Healthy objects wrote %v; want the tally and the Projection, at most %d times each", written, most)
 	}
 
-	mover.setFailed(0, true)
-	f.awaitCounted(2)
-	f.awaitStored(statuses, 2)
-	mover.setFailed(0, false)
-	f.awaitCounted(1)
-	f.awaitStored(statuses, 1)
-
 	// The one change shows that the new process has read the reports.
 	before = f.ledger()
 	f.program.Kill()
@@ -441,16 +431,21 @@ func TestProblemsCountsEveryObjectAndWritesOnlyWhatIsWrong(t *testing.T) {
 		t.Errorf("a restart and one change wrote %v; want the tally and the Projection, once each", written)
 	}
 
-	second, gateway := f.startSecondReplica()
+	// An object fails while its cluster is on a second replica, and is mended once that has moved back.
+	gateway, health := f.freeAddress(), f.freeAddress()
+	second := f.startReplica(1, "--gateway-listen="+gateway, "--health-listen="+health, "--webhook-listen="+f.freeAddress())
+	f.awaitHealthy(health)
 	f.connectReporter(mover, gateway)
 	f.connectReporter(lost, gateway)
-	f.changeObject(mover, 0)
+	mover.setFailed(0, true)
 	f.changeObject(lost, 0)
-	f.awaitCounted(1)
+	f.awaitCounted(2)
+	f.awaitStored(statuses, 2)
 	f.awaitStored(storedTallies, 2)
 	f.connectReporter(mover, f.gateway)
-	f.changeObject(mover, 0)
+	mover.setFailed(0, false)
 	f.awaitCounted(1)
+	f.awaitStored(statuses, 1)
 	catchUp()
 
 	// Both replicas die, and one comes back. One cluster does not, and another can no longer watch the kind.
@@ -509,19 +504,4 @@ func (f *countedFleet) awaitReports() {
 		}
 		return err
 	})
-}
-
-func (f *countedFleet) startSecondReplica() (_ *process.Process, gateway string) {
-	path, err := filepath.Abs("../../bin/pennant-hub")
-	check(f.t, err)
-	args := append([]string{"--kubeconfig=" + filepath.Join(f.dir, "kubeconfig"), "--store=" + filepath.Join(f.dir, "store"), "--proxy-listen=", "--replica-name=second"}, f.flags...)
-	for _, name := range []string{"health", "webhook", "gateway"} {
-		gateway, err = process.FreeAddress()
-		check(f.t, err)
-		args = append(args, "--"+name+"-listen="+gateway)
-	}
-	program, err := f.group.Start("pennant-hub.second", exec.Command(path, args...))
-	check(f.t, err)
-	f.await("the second replica", process.Listens(gateway))
-	return program, gateway
 }
