@@ -57,17 +57,20 @@ type Builder struct {
 	scans *lru.Cache[[sha256.Size]byte, contents]
 	parts *lru.Cache[[sha256.Size]byte, []output]
 
-	objectsPerPart int
+	// partsLimit is the size of parts, in bytes.
+	partsLimit, objectsPerPart int
 	// partsBuilt and wholeBuilds count the runs of kustomize.
 	partsBuilt, wholeBuilds int
 }
 
 // NewBuilder returns a Builder for a process whose heap may take that many bytes.
 func NewBuilder(heap int64) *Builder {
+	partsLimit := int(heap / 16)
 	return &Builder{
 		files:          lru.New[fileVersion, *checkedFile](32 << 20),
 		scans:          lru.New[[sha256.Size]byte, contents](int(heap / 64)),
-		parts:          lru.New[[sha256.Size]byte, []output](int(heap / 16)),
+		parts:          lru.New[[sha256.Size]byte, []output](partsLimit),
+		partsLimit:     partsLimit,
 		objectsPerPart: objectsPerPart,
 	}
 }

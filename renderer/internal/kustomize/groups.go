@@ -164,13 +164,14 @@ func (t *tree) joinByNamespace(g groups) {
 		for _, object := range e.objects {
 			written := cmp.Or(object.namespace, resid.DefaultNamespace)
 			writtenIn[written] = append(writtenIn[written], i)
+			mayHaveForgotten := false
 			e.folder.follow(object, func(had objectName) {
 				moved := cmp.Or(had.namespace, resid.DefaultNamespace)
-				if moved != written && qualifies[g.find(i)] {
-					movedTo[moved] = append(movedTo[moved], i)
-				}
 				if moved != written && patched[g.find(i)] { // A patch can erase the record of where it was written.
-					writtenIn[moved] = append(writtenIn[moved], i)
+					mayHaveForgotten, writtenIn[moved] = true, append(writtenIn[moved], i)
+				}
+				if (moved != written || mayHaveForgotten) && qualifies[g.find(i)] {
+					movedTo[moved] = append(movedTo[moved], i)
 				}
 			})
 		}

@@ -164,7 +164,9 @@ func (s *session) runPart(root string, files map[string]file) ([]output, error) 
 	for _, output := range outputs { // The decoded fields take most of it.
 		size += 512 + 3*len(output.JSON) + 400*bytes.Count(output.JSON, []byte("{")) + 64*bytes.Count(output.JSON, []byte(","))
 	}
-	s.builder.parts.Add(key, outputs, size)
+	if size < s.builder.partsLimit { // The cache would keep a larger one too, in the heap that the next build needs.
+		s.builder.parts.Add(key, outputs, size)
+	}
 	return outputs, nil
 }
 

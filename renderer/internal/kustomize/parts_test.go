@@ -160,6 +160,10 @@ func (a *author) object() string {
 			"{apiVersion: v1, kind: Namespace, META}",
 			"{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, META, webhooks: [{clientConfig: {service: {name: NAME, namespace: SPACE}}}]}",
 			"{apiVersion: networking.k8s.io/v1, kind: Ingress, META, spec: {tls: [{secretName: NAME}]}}",
+			"{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, META, spec: {scaleTargetRef: {kind: Deployment, name: NAME}}}",
+			"{apiVersion: apiregistration.k8s.io/v1, kind: APIService, META, spec: {service: {name: NAME, namespace: SPACE}}}",
+			"{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, META, spec: {conversion: {webhook: {clientConfig: {service: {name: NAME, namespace: SPACE}}}}}}",
+			"{apiVersion: v1, kind: Pod, META, spec: {serviceAccountName: &name NAME, imagePullSecrets: [{name: *name}]}}",
 			"{apiVersion: example.com/"+a.pick("v1", "v2")+", kind: Gadget, META}",
 			"{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: ServiceAccount, META}]}",
 		),
@@ -309,6 +313,42 @@ func TestPartsKeepWhatCrossesObjects(t *testing.T) {
 				_, _ = r.compare(t, builderWith(1))
 			}
 		})
+	}
+}
+
+// The patch erases kustomize's record that the account was written in two, so there it counts as one that was moved.
+func TestPartsKeepAnObjectThatReturnsToItsNamespaceWithTheOthersThere(t *testing.T) {
+	for variant := range 4 { // A file's name decides its part.
+		secret := fmt.Sprint(variant, ".yaml")
+		r := repository{
+			"base/kustomization.yaml": "{namespace: one, resources: [account.yaml]}",
+			"base/account.yaml":       "{apiVersion: v1, kind: ServiceAccount, metadata: {name: account, namespace: two}}",
+			"app/kustomization.yaml":  "{namespace: two, namePrefix: p-, patches: [{path: patch.yaml}], resources: [../base, binding.yaml, " + secret + "]}",
+			"app/patch.yaml":          "{apiVersion: v1, kind: ServiceAccount, metadata: {name: account, namespace: one, annotations: null}}",
+			"app/binding.yaml":        "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: binding, namespace: two}, subjects: [{kind: ServiceAccount, name: account, namespace: two}]}",
+			"app/" + secret:           "{apiVersion: v1, kind: Secret, metadata: {name: other, namespace: two}}",
+		}
+		if _, err := r.compare(t, builderWith(1)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestAPartThatIsLargerThanTheCacheIsNotKept(t *testing.T) {
+	r, b := repository{"app/kustomization.yaml": "resources:\n"}, NewBuilder(1<<20)
+	b.objectsPerPart = 1
+	for i, value := range []string{strings.Repeat("x", b.partsLimit), "a", "b", "c", "d", "e"} {
+		r[fmt.Sprintf("app/%d.yaml", i)] = fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: c%d}, data: {a: %s}}", i, value)
+		r["app/kustomization.yaml"] += fmt.Sprintf("- %d.yaml\n", i)
+	}
+	for range 2 {
+		b.partsBuilt = 0
+		if _, _, err := r.build(b); err != nil || b.wholeBuilds > 0 {
+			t.Fatalf("%d whole builds: %v", b.wholeBuilds, err)
+		}
+	}
+	if b.partsBuilt != 1 {
+		t.Errorf("the second build ran kustomize %d times; want once, for the large part", b.partsBuilt)
 	}
 }
 
