@@ -88,7 +88,7 @@ type hub struct {
 	ns      string
 	options placement.Options
 	stop    func()
-	// watched are the namespaces in its cache.
+	// watched are the namespaces in its cache. Nil is all.
 	watched map[string]cache.Config
 }
 

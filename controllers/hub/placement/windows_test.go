@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"pennant.dev/pennant/api/v1alpha1"
@@ -52,7 +51,7 @@ func TestASkipInFleetIsDeletedOnceTheTenantsPlacementIsGone(t *testing.T) {
 		return approval
 	}
 	kept, stale := skip("web"), skip("gone")
-	h.watched = map[string]cache.Config{h.ns: {}, v1alpha1.FleetNamespace: {}}
+	h.watched = nil
 	h.start()
 	h.await("web", "exists", anyStatement)
 	testcluster.Eventually(t, "the Approval is gone", func() error {

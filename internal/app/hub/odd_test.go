@@ -96,7 +96,9 @@ func wantOnlyTheirOwnFailure(t *testing.T, objects []*unstructured.Unstructured)
 		check(t, admin.Get(t.Context(), key, typed))
 		if problem := decode.Problem(typed); problem != nil {
 			undecodable++
-			awaitState(t, object, "shows its cause", func(s condition.State) bool { return s == condition.Stalled.Because(decode.Reason, "%v", problem) })
+			if kind := object.GetKind(); kind != "DeliveryWindow" && kind != "PlacementDefaults" { // These have no status: their Placements name them.
+				awaitState(t, object, "shows its cause", func(s condition.State) bool { return s == condition.Stalled.Because(decode.Reason, "%v", problem) })
+			}
 			check(t, admin.Get(t.Context(), key, typed))
 			if err := admin.Update(t.Context(), typed); !apierrors.IsInvalid(err) && !apierrors.IsConflict(err) {
 				t.Errorf("writing back a part of %s %s: %v", object.GetKind(), key, err)

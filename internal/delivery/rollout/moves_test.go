@@ -93,6 +93,7 @@ func TestMovingOneAtATimeIsNoWayAroundTheRemovalLimit(t *testing.T) {
 type onlyNewHasReturned struct{}
 
 func (onlyNewHasReturned) Has(_ int64, cluster string) (bool, error) { return cluster != "old", nil }
+func (onlyNewHasReturned) Ran(int64, string) bool                    { return true }
 func (onlyNewHasReturned) Load(int64, string) error                  { return nil }
 
 func TestAnOldCopyIsRolledBackWithItsPlacement(t *testing.T) {
