@@ -19,14 +19,19 @@ func TestAFreezeHoldsAChangeButNoRollbackAndIsSkippedForOneChange(t *testing.T) 
 	pennant(t, "wait", "-n", team.name)
 	deliver(t, app("frozen", on(staging), "v2"))
 
-	write(t, files{"fleet/freeze.yaml": `{apiVersion: pennant.dev/v1alpha1, kind: DeliveryWindow, metadata: {name: freeze},
-  spec: {type: Deny, from: "2020-01-01T00:00:00Z", until: "` + until + `", clusters: {names: [staging]}}}`})
+	freeze := files{"fleet/freeze.yaml": `{apiVersion: pennant.dev/v1alpha1, kind: DeliveryWindow, metadata: {name: freeze},
+  spec: {type: Deny, from: "2020-01-01T00:00:00Z", until: "` + until + `", clusters: {names: [staging]}}}`}
+	write(t, freeze)
 	push(t, app("frozen", on(staging), "v3"))
 	awaitReason(t, "Placement", "frozen", "WaitingForWindow", held)
 	check(t, holds(staging, "frozen", "v2"))
 	check(t, mentions(pennant(t, "status", "frozen", "-o", "json"), `"opensAt": "`+until+`"`))
 	waiting, _ := try(pennantPath, "diff", "--running", "frozen", "-o", "json")
 	check(t, mentions(waiting, held, `"opensAt": "`+until+`"`))
+	write(t, files{"fleet/freeze.yaml": gone})
+	lifting, _ := try(pennantPath, "diff", "--base", "HEAD", "--live")
+	check(t, mentions(lifting, "the merge lets it go ahead on staging"))
+	write(t, freeze)
 
 	pennant(t, "rollback", "frozen", "--to", "1")
 	awaitValues(t, "frozen", map[string]string{staging: "v1"})

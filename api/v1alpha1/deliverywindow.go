@@ -37,7 +37,7 @@ type DeliveryWindowSpec struct {
 	// Duration is how long it lasts from each start.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1m')",message="must be a duration of at least a minute, such as 90m or 2h"
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1m')",message="must be a duration of at least a minute, such as 90m or 48h: the largest unit is h"
 	// +optional
 	Duration *metav1.Duration `json:"duration,omitempty"`
 

@@ -15,6 +15,7 @@ func TestBadChecksAreRefusedWithTheirField(t *testing.T) {
 	for want, check := range map[string]v1alpha1.Check{
 		"is not valid CEL over result":    {Pass: "value < 1"},
 		"Every number is a double":        {Pass: "result == '0'"},
+		"takes no expressions":            {Pass: "true", Prometheus: v1alpha1.PrometheusQuery{Query: `up{app="${{ values.app }}"}`}},
 		"is not true or false":            {Pass: "result + 1.0"},
 		"checks[1].interval: 10ms is too": {Pass: "true", Interval: &metav1.Duration{Duration: 10 * time.Millisecond}},
 	} {

@@ -4,6 +4,7 @@ package checks
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -31,6 +32,10 @@ func Compile(written []v1alpha1.Check, soak time.Duration) (*bundle.Checks, erro
 	for i, check := range written {
 		if _, err := CompilePass(check.Pass); err != nil {
 			return nil, fmt.Errorf("checks[%d].pass: %w", i, err)
+		}
+		// Prometheus would take it for a label's value, and find no errors in a series that does not exist.
+		if strings.Contains(check.Prometheus.Query, "${{") {
+			return nil, fmt.Errorf("checks[%d].prometheus.query: a query takes no expressions: write the value in place of ${{ }}", i)
 		}
 		interval := defaultInterval
 		if check.Interval != nil {

@@ -87,7 +87,7 @@ func (in *Inputs) findLost(running []string, failoverAfter time.Duration) {
 		case in.Now.Before(due):
 			s.wakeAt = earliest(s.wakeAt, due)
 		case !since.After(up.Add(in.StartupGrace)):
-			held.Clusters, held.Why = append(held.Clusters, name), "they went silent before the hub's last start or outage, or just after"
+			held.Clusters, held.Why = append(held.Clusters, name), "the silence began before the hub's last start or outage, or just after"
 		case outages().Many(since):
 			held.Clusters, held.Why = append(held.Clusters, name), "many of the fleet's clusters were lost at once"
 		default:

@@ -180,7 +180,7 @@ func (s *Schedule) awaitsFailover(cluster string) bool {
 }
 
 func (f *HeldFailover) state(tally string) condition.State {
-	return condition.Stalled.Because(ReasonAwaitingApproval, "Failing over from %s (%s) needs approval, as %s: run pennant approve, or bring them back (%s)",
+	return condition.Stalled.Because(ReasonAwaitingApproval, "Failing over from %s (%s) needs approval, as %s: run pennant approve, or restore the connection (%s)",
 		text.Count(len(f.Clusters), "cluster"), text.Sample(f.Clusters, namesInMessage), f.Why, tally)
 }
 

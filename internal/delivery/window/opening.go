@@ -73,10 +73,10 @@ func (r *Rules) closure(s situation) *Closure {
 	if first.window == nil {
 		return nil
 	}
-	c := &Closure{Namespaces: namespaces}
+	c, last := &Closure{Namespaces: namespaces}, first
 	floor := max(r.lookups-maxLookupsEach, 0)
 	for o := first; o.window != nil; o, _ = r.obstacleAt(s, c.Recheck) {
-		switch c.Recheck = o.until; {
+		switch last, c.Recheck = o, o.until; {
 		case o.until.IsZero():
 			c.Message = fmt.Sprintf("DeliveryWindow %s holds changes, and never opens again: change or delete it", o.name)
 			return c
@@ -86,6 +86,10 @@ func (r *Rules) closure(s situation) *Closure {
 		}
 	}
 	c.Opens = c.Recheck
-	c.Message = fmt.Sprintf("DeliveryWindow %s holds changes until %s", first.name, c.Opens.UTC().Format(time.RFC3339))
+	subject := "DeliveryWindow " + first.name + " holds"
+	if last.window != first.window {
+		subject = "DeliveryWindows " + first.name + " and then " + last.name + " hold"
+	}
+	c.Message = subject + " changes until " + c.Opens.UTC().Format(time.RFC3339)
 	return c
 }

@@ -31,7 +31,7 @@ func parseSchedule(expression string) (*cron.SpecSchedule, error) {
 	}
 	parsed, err := parser.Parse(expression)
 	if err != nil {
-		return nil, fmt.Errorf(`%w: write five fields, as in "0 2 * * 1-4"`, err)
+		return nil, fmt.Errorf(`%w: write five fields, as in "0 2 * * 1-4", with weekdays from 0 to 6 or sun to sat, ranges that rise, and no L, W or #`, err)
 	}
 	// A field of only commas matches nothing, and the library would try every minute of five years.
 	spec, _ := parsed.(*cron.SpecSchedule)

@@ -194,3 +194,11 @@ func TestTheSearchIsSharedAndBounded(t *testing.T) {
 		t.Errorf("it took %d lookups", maxLookups-rules.lookups)
 	}
 }
+
+func TestTheMessageAlsoNamesTheWindowThatDecidesTheOpening(t *testing.T) {
+	both := windows{allow("0 2 * * *", time.Hour), single(v1alpha1.WindowDeny, "2027-01-01 00:00", "2027-01-04 07:30")}
+	const want = "DeliveryWindows fleet/deny and then fleet/allow hold changes until 2027-01-05T02:00:00Z"
+	if got := rulesAt(at("2027-01-02 12:00"), both, nil).On(clusterIn(""), false).Message; got != want {
+		t.Error(got)
+	}
+}

@@ -61,6 +61,7 @@ func (c *comparison) predict(ctx context.Context, name string) *Placement {
 		c.transitions[cluster] = append(c.transitions[cluster], p.transitionOn(cluster))
 	}
 	p.warnOfRedelivery(ctx)
+	p.warnOfWaitingChange()
 	return p.summary
 }
 

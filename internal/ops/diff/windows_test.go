@@ -34,3 +34,18 @@ func TestABadWindowOrTimeZoneIsAnErrorWithItsLine(t *testing.T) {
 		`fleet/a.yaml:5: SpokeCluster a: spec.timeZone: there is no time zone "Europe/Berln"`,
 		"fleet/night.yaml:6: DeliveryWindow night: spec.schedule: it names a date or time that never comes")
 }
+
+func TestAGuardThatMatchesNothingIsAWarning(t *testing.T) {
+	const freeze = `type: Deny, from: "2020-01-01T00:00:00Z", until: "2200-01-01T00:00:00Z", `
+	report := compare(t, start, files{
+		"fleet/clusters.yaml":   pennantObject("DeliveryWindow", "clusters", freeze+"clusters: {selector: {matchLabels: {env: prd}}}"),
+		"fleet/placements.yaml": pennantObject("DeliveryWindow", "placements", freeze+"clusters: {all: true}, placements: {matchLabels: {tier: shpo}}"),
+		"fleet/right.yaml":      pennantObject("DeliveryWindow", "right", freeze+"clusters: {selector: {matchLabels: {env: prod}}}"),
+		"fleet/limits.yaml":     pennantObject("PlacementDefaults", "limits", "pruneLimit: 1, placements: {matchLabels: {tier: ap}}"),
+	})
+	mentions(t, report.Text(), "DeliveryWindow clusters: spec.clusters: it matches none", "DeliveryWindow placements: spec.placements: it matches none",
+		"PlacementDefaults limits: spec.placements: it matches none")
+	if len(report.Warnings) != 3 {
+		t.Error(report.Warnings)
+	}
+}

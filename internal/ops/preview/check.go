@@ -45,6 +45,8 @@ func (f *Fleet) Findings(previous *Fleet) (findings []Finding) {
 		}
 		if err != nil {
 			findings = append(findings, f.finding(severityOf(err), kind, name, err, nil))
+		} else if idle := f.idleGuard(kind, name); idle != nil {
+			findings = append(findings, f.finding(Warning, kind, name, idle, nil))
 		}
 	}
 	return findings

@@ -163,8 +163,8 @@ spec:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration of at least a minute, such as 90m or
-                    2h
+                - message: 'must be a duration of at least a minute, such as 90m or
+                    48h: the largest unit is h'
                   rule: duration(self) >= duration('1m')
               from:
                 description: |-
