@@ -41,7 +41,8 @@ func newFleet(tb testing.TB, clusters int) *fleet {
 		Key: types.NamespacedName{Namespace: v1alpha1.FleetNamespace, Name: "web"}, Memo: &Memo{}, Now: signedAt.Add(time.Hour), Started: signedAt,
 		Placement: &v1alpha1.Placement{Spec: v1alpha1.PlacementSpec{SourceRef: &v1alpha1.SourceReference{}, Rollout: &v1alpha1.Rollout{}}},
 		Sets:      selection.Sets{"all": selection.DefaultSet()}, Suspects: []string{},
-		Clusters: map[string]*v1alpha1.SpokeCluster{}, Identities: map[string]*v1alpha1.SpokeIdentity{}, Bundles: map[string]*Bundle{},
+		WithdrawalsDependingOn: func(string) ([]v1alpha1.Bundle, error) { return nil, nil },
+		Clusters:               map[string]*v1alpha1.SpokeCluster{}, Identities: map[string]*v1alpha1.SpokeIdentity{}, Bundles: map[string]*Bundle{},
 		Sources: Sources{
 			Latest:  func(v1alpha1.SourceReference) *sources.Snapshot { return source },
 			Problem: func(v1alpha1.SourceReference) *condition.State { return nil },
@@ -61,7 +62,9 @@ func clusterName(i int) string { return fmt.Sprintf("edge-%05d", i) }
 func contentID(version int) string { return fmt.Sprintf("%-64d", version) }
 
 func rendered(version int) *Rendered {
-	return &Rendered{ContentID: contentID(version), Content: plan.Content{Shared: &renderer.ObjectSet{}}}
+	r := &Rendered{ContentID: contentID(version), Content: plan.Content{Shared: &renderer.ObjectSet{}}}
+	r.objects = r.eachObject
+	return r
 }
 
 // withCanary puts the first cluster in a stage of its own.
@@ -107,7 +110,7 @@ func (f *fleet) start(memo *Memo) *Pass {
 	in := f.Inputs
 	in.Memo = memo
 	if in.Align(); in.Plannable() {
-		in.SetPlan(f.planned, nil)
+		in.SetPlan(f.planned, f.Sets.GrantsOf(f.Key.Namespace).Check())
 	}
 	return New(&in)
 }
