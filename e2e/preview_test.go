@@ -114,8 +114,8 @@ func TestWhatDiffPredictsForABranchIsWhatTheSpokesHoldAfterItsMerge(t *testing.T
 		"apps/heir/moved.yaml": configMap("moved", "moved"),
 	})
 	report := predict(t, "--base", "origin/main")
-	if got, want := fmt.Sprint(report.Placements), "[{heir [prod-eu] []} {review [staging] [prod-us]}]"; got != want {
-		t.Errorf("clusters gained and lost: %s, want %s", got, want)
+	if got, want := fmt.Sprint(report.Placements), "[{heir [prod-eu] [] []} {review [staging] [prod-us] []}]"; got != want {
+		t.Errorf("clusters gained, lost and held: %s, want %s", got, want)
 	}
 
 	git(t, "switch", "--quiet", "main")

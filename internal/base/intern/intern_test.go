@@ -14,7 +14,7 @@ func TestOnlyEqualValuesShareMemory(t *testing.T) {
 	if Strings(&a, &b); unsafe.StringData(a) != unsafe.StringData(b) {
 		t.Error("equal strings are two copies")
 	}
-	if &List([]string{"a", "b"})[0] != &List([]string{"a", "b"})[0] {
+	if first, second := List([]string{"a", "b"}), List([]string{"a", "b"}); &first[0] != &second[0] {
 		t.Error("equal lists are two copies")
 	}
 	for _, list := range [][]string{{"ab"}, {"a", "b"}, {"b", "a"}, {"a", "b", ""}, {"1:a1:b"}, {"a1:b"}} {

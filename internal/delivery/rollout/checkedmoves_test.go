@@ -9,11 +9,11 @@ import (
 
 func TestChecksDecideWhichCopiesStay(t *testing.T) {
 	for clusters, remove := range map[string]string{
-		"old new-checking":                      "",
-		"old new-failed":                        "",
-		"old-failed new":                        "old-failed",
-		"old-a-down old-b-failed new-down":      "old-a-down",
-		"old-a-failed old-b-checking new-down":  "old-a-failed",
+		"old new-checking":                       "",
+		"old new-failed":                         "",
+		"old-failed new":                         "old-failed",
+		"old-a-down old-b-failed new-down":       "old-a-down",
+		"old-a-failed old-b-checking new-down":   "old-a-failed",
 		"old-a-checking old-b-fine new-checking": "old-a-checking",
 	} {
 		p := scheduled(1, clusters)

@@ -44,7 +44,9 @@ func TestAFailedCheckThatHaltsNothingStallsThePlacementOnceTheRolloutHasEnded(t 
 	if err != nil {
 		t.Fatal(err)
 	}
-	failed := running("a", func(a *Cluster) { a.Issued.Unproven = &Unproven{Failed: true, Problem: Problem{ReasonChecksFailed, "too high"}} })
+	failed := running("a", func(a *Cluster) {
+		a.Issued.Unproven = &Unproven{Failed: true, Problem: Problem{ReasonChecksFailed, "too high"}}
+	})
 	for name, c := range map[string]struct {
 		strategy *Strategy
 		phase    v1alpha1.RolloutPhase

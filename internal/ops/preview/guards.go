@@ -31,9 +31,9 @@ func (f *Fleet) idleGuard(kind, name string) error {
 }
 
 func (f *Fleet) matchesNoPlacement(written *metav1.LabelSelector) error {
-	selector, err := metav1.LabelSelectorAsSelector(written)
+	selector, _ := metav1.LabelSelectorAsSelector(written) // It is valid.
 	known := slices.Concat(f.Placements, f.otherPlacements)
-	if written == nil || err != nil || len(known) == 0 || slices.ContainsFunc(known, func(p *v1alpha1.Placement) bool { return selector.Matches(labels.Set(p.Labels)) }) {
+	if written == nil || len(known) == 0 || slices.ContainsFunc(known, func(p *v1alpha1.Placement) bool { return selector.Matches(labels.Set(p.Labels)) }) {
 		return nil
 	}
 	return &plan.FieldError{Field: "spec.placements", Err: errors.New("it matches none of the Placements that are known here: check the labels")}
