@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -117,7 +118,7 @@ func (c *crdBreaks) compareSchema(path string, old, current schema) {
 	}
 
 	addMissing(c, current.Required, old.Required, path, "now requires")
-	addMissing(c, rules(current), rules(old), path, "has the new rule")
+	addMissing(c, slices.DeleteFunc(rules(current), func(rule string) bool { return bindsOnlyANewField(rule, old) }), rules(old), path, "has the new rule")
 	if len(current.Enum) > 0 {
 		c.addIf(len(old.Enum) == 0, path, "has become an enum")
 		addMissing(c, old.Enum, current.Enum, path, "lost the value")
@@ -151,6 +152,19 @@ func rules(s schema) (expressions []string) {
 		expressions = append(expressions, validation.Rule)
 	}
 	return expressions
+}
+
+// guarded matches a rule that holds wherever one field is absent. Only ?: binds more loosely than ||.
+var guarded = regexp.MustCompile(`^!has\(self\.([a-zA-Z0-9]+)\) \|\| [^?]*$`)
+
+// bindsOnlyANewField reports whether every object of the old schema passes a rule, as it cannot have the field.
+func bindsOnlyANewField(rule string, old schema) bool {
+	match := guarded.FindStringSubmatch(rule)
+	if match == nil || old.XPreserveUnknownFields != nil || old.AdditionalProperties != nil {
+		return false
+	}
+	_, existed := old.Properties[match[1]]
+	return !existed
 }
 
 func raised[T int64 | float64](old, current *T) bool {
