@@ -15,13 +15,13 @@ import (
 // allScenarios are in the order in which they run.
 var allScenarios = []string{change, noop, relabel, events, move, status, restart, idle, commands, web, replicas, growth, render}
 
-// smallFleet is the most clusters that get three trials, and a status for each of their objects.
+// smallFleet is the most clusters that get a status for each of their objects.
 const smallFleet = 1000
 
 var (
 	fleetShapes   = flag.String("fleets", "100x1,100x5,100x20,300x1,300x20,1000x1,1000x20,10000x5", "the fleets to measure, each as CLUSTERSxPLACEMENTS")
 	scenarioNames = flag.String("scenarios", strings.Join(allScenarios, ","), "what to measure")
-	trials        = flag.Int("trials", 0, "how often to repeat a change and its floor (default: 3, or 1 above 1,000 clusters)")
+	trials        = flag.Int("trials", 3, "how often to repeat a change and its floor")
 	offlineAfter  = flag.Duration("offline-after", 30*time.Second, "the hub's flag, which also sets how long the scenarios events, restart and idle wait")
 	keepDir       = flag.String("keep", "", "a `folder` in which each fleet is kept, and from which a later run takes it up")
 	profileDir    = flag.String("profiles", "", "a `folder` for CPU and heap profiles of the hub, which distort the times")
@@ -47,7 +47,7 @@ func BenchmarkScale(b *testing.B) {
 			b.Fatalf("-scenarios: %q is not one of %s", name, strings.Join(allScenarios, ", "))
 		}
 	}
-	if *trials < 0 || *trials > 100 {
+	if *trials < 1 || *trials > 100 {
 		b.Fatalf("-trials: %d is not from 1 to 100", *trials)
 	}
 	largest := shapes[len(shapes)-1]
@@ -166,13 +166,6 @@ func (t *trial) attempt(b *testing.B, scenario string, s shape, run func()) bool
 	return passed
 }
 
-func trialsFor(clusters int) int {
-	if clusters > smallFleet {
-		return cmp.Or(*trials, 1)
-	}
-	return cmp.Or(*trials, 3)
-}
-
 // grown is the cost of a change to every Placement, on a fleet of its own.
 type grown struct {
 	shape
@@ -188,7 +181,7 @@ func measureGrowth(b *testing.B, clusters int) (all []grown) {
 			f := newFleet(b, clusters)
 			f.deliver(f.growTo(g.placements, g.objects))
 			var runs []result
-			for range trialsFor(clusters) {
+			for range *trials {
 				commit := f.changeApps(g.placements)
 				runs = append(runs, result{cost: f.measure(name, func() { f.deliver(commit) })})
 			}

@@ -120,7 +120,7 @@ func (t *trial) change() {
 		t.floor = newFloor(t.fleet)
 	}
 	var runs, floors []result
-	for range trialsFor(len(t.agents)) {
+	for range *trials {
 		floors = append(floors, t.measure(bare, t.floor.write))
 		commit := t.changeApps(1)
 		var start time.Time
