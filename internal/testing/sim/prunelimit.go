@@ -96,7 +96,8 @@ func (s *running) Content(cluster, id string) (*pass.Rendered, error) {
 	return nil, errors.New("it was never planned")
 }
 
-// checkPruneGate allows the gate to ask only if some cluster has, or is about to have, an object that the change drops.
+// checkPruneGate allows the gate to ask only if some cluster has, or is about to have, an object that the change drops,
+// or has a later statement than the hub, which then cannot know.
 func (r *placementPass) checkPruneGate(decision pass.Decision) {
 	if decision.Approval == nil || decision.Approval.Gate != v1alpha1.GatePrune {
 		return
@@ -110,6 +111,9 @@ func (r *placementPass) checkPruneGate(decision pass.Decision) {
 	for _, b := range r.bundles {
 		if b == nil {
 			continue
+		}
+		if b.Status.Sequence > b.envelope.Sequence {
+			return
 		}
 		for o := range b.envelope.content.objects().all() {
 			if folder[o] == absent {
