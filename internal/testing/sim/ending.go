@@ -15,9 +15,15 @@ func (w *world) finish() {
 	before := w.writes
 	w.mend()
 	// A retry may meet a conflict with a Placement that is itself waiting for one, so it can take several rounds.
-	for range 4 * numPlacements {
+	for round := range 4 * numPlacements {
 		if w.settle(); !w.approveAll() && !w.workAround() && !w.retryAll() {
 			break
+		}
+		// A retry halts again at once while another Placement's rollback has their shared object. It works only after that
+		// one's retry has arrived, and before that has timed out.
+		if round >= 2*numPlacements {
+			w.drain()
+			w.retryAll()
 		}
 	}
 	w.settle()
@@ -100,12 +106,13 @@ func (w *world) holdsUpAnother(p placementID) bool {
 	waits := func(problem v1alpha1.ClusterProblem) bool {
 		return problem.Reason == rollout.ReasonWaitingForDependency
 	}
-	if !slices.ContainsFunc(w.hub.api.placements[p].Status.Problems, waits) {
-		return false
-	}
-	head := w.head()
+	// The status shows no wait while the Placement's canary fails over the same object.
+	waiting, head := slices.ContainsFunc(w.hub.api.placements[p].Status.Problems, waits), w.head()
 	for _, s := range w.spokes {
 		for other := range placementID(numPlacements) {
+			if !waiting && other != head.placements[p].dependsOn {
+				continue
+			}
 			for o := range head.placements[other].objects.all() {
 				if other != p && head.selects(other, s.id) && s.objects[o].ownedBy(p) && s.objects[o].version != head.versions[o] {
 					return true
