@@ -28,6 +28,10 @@ func (d *Decision) rollOut(p Placement, selected []Cluster) {
 	r.resumeRollback()
 	r.takeRollbackRequest()
 	r.holdTargets()
+	if p.Strategy == nil { // This may end a halt, so it comes before the gates, which pass over a stopped rollout.
+		r.status.Stages = nil
+		fire(r.status, stagesRemoved, "")
+	}
 	r.checkPruning()
 	if p.Strategy == nil {
 		r.allAtOnce()
@@ -93,8 +97,6 @@ func (r progress) resume() *v1alpha1.RolloutStatus {
 func (r progress) stopped() bool { return isStopped(r.status) }
 
 func (r progress) allAtOnce() {
-	r.status.Stages = nil
-	fire(r.status, stagesRemoved, "")
 	for _, c := range r.selected {
 		if r.due(c) && c.Joined && !c.Suspended && !c.Held && !r.stopped() && !r.outsideWindow(c) {
 			r.deliver(c)

@@ -153,3 +153,12 @@ func TestARollbackIsNeverHeldByThePruneGate(t *testing.T) {
 		t.Errorf("got %+v", d)
 	}
 }
+
+func TestAHaltThatEndsWithItsStagesStillMeetsThePruneGate(t *testing.T) {
+	p := overLimit(running("big", outdated))
+	p.Previous = Decide(*p).Rollout
+	p.Previous.Phase = v1alpha1.RolloutHalted
+	if d := Decide(*p); !asksToPrune(d) || len(d.Deliver) > 0 {
+		t.Errorf("it is %s, delivers to %v, and asks for %v", d.Rollout.Phase, d.Deliver, d.Approval)
+	}
+}
