@@ -2,6 +2,7 @@ package preview
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,15 +42,11 @@ func (f *Fleet) matchesNoPlacement(written *metav1.LabelSelector) error {
 
 func (f *Fleet) matchesNoCluster(written v1alpha1.ClusterSelection) error {
 	selector, err := selection.Compile(written, f.Sets)
-	admitsOne := len(f.Clusters) == 0 || err != nil
-	for _, cluster := range f.Clusters {
-		if admitsOne {
-			break
-		}
+	mayMatch := func(cluster *v1alpha1.SpokeCluster) bool {
 		admitted, unknown := selector.Admits(cluster)
-		admitsOne = admitted || unknown != nil
+		return admitted || unknown != nil
 	}
-	if admitsOne {
+	if decidable := err == nil && len(f.Clusters) > 0; !decidable || slices.ContainsFunc(slices.Collect(maps.Values(f.Clusters)), mayMatch) {
 		return nil
 	}
 	return &plan.FieldError{Field: "spec.clusters", Err: errors.New("it matches none of the clusters that are known here: check the names and labels")}
