@@ -78,3 +78,13 @@ func TestTabsShareNoCookies(t *testing.T) {
 		t.Errorf("the second tab has the cookies %s", got)
 	}
 }
+
+func TestWhiteSpaceCountsAlikeInThePageAndInTheWantedText(t *testing.T) {
+	tab := NewTab(t)
+	tab.Go(serve(t, "", "<pre>At Jan  1\nand later</pre>"))
+	for text, want := range map[string]bool{"Jan  1": true, "Jan 1 and": true, "1\nand": true, "Jan1": false} {
+		if got := Eval[bool](tab, script("return Boolean(find(selector, texts))", "pre", []string{text})); got != want {
+			t.Errorf("%q is found: %t, want %t", text, got, want)
+		}
+	}
+}

@@ -17,11 +17,12 @@ import (
 const pollEvery = 50 * time.Millisecond
 
 // finder defines find(selector, texts): the first visible element that matches a CSS selector and has all the texts.
-// Any run of white space counts as one space. Each use finds and acts in one script, as a live page replaces its nodes.
+// Any run of white space, in either, counts as one space. Each use finds and acts in one script, as a live page replaces its nodes.
 const finder = `
-const textOf = (element) => (element.innerText ?? element.textContent).replace(/\s+/g, " ").trim();
+const spaced = (text) => text.replace(/\s+/g, " ");
+const textOf = (element) => spaced(element.innerText ?? element.textContent).trim();
 const all = (selector) => [...document.querySelectorAll(selector)].filter((element) => element.checkVisibility());
-const find = (selector, texts) => all(selector).find((element) => (texts ?? []).every((text) => textOf(element).includes(text)));`
+const find = (selector, texts) => all(selector).find((element) => (texts ?? []).every((text) => textOf(element).includes(spaced(text))));`
 
 // script returns an expression that runs a function's body with the arguments selector and texts.
 func script(body, selector string, texts []string) string {
