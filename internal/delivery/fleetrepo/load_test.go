@@ -36,6 +36,13 @@ spec:
   interval: 1m
   url: https://git.example/apps
 `
+	freeze = `apiVersion: pennant.dev/v1alpha1
+kind: DeliveryWindow
+metadata: {name: freeze}
+spec:
+  type: Deny
+  clusters: {all: true}
+`
 )
 
 func folder(files ...string) fstest.MapFS {
@@ -77,6 +84,8 @@ func TestAFaultRefusesTheFolderAndNamesItsLine(t *testing.T) {
 		`a.yaml:10: Placement web: spec.emptyPolicy: supported values`:                    placement + "  emptyPolicy: Keep\n",
 		`a.yaml:10: Placement web: spec.suspend: must be of type boolean`:                 placement + "  suspend: maybe\n",
 		`a.yaml:10: Placement web: spec.values: must be of type object`:                   placement + "  values: [1]\n",
+		`a.yaml:10: Placement web: spec.pruneLimit: must be a number without quotes, or`:  placement + "  pruneLimit: 150%\n",
+		`a.yaml:7: DeliveryWindow freeze: spec.from: must be a date with a time and`:      freeze + "  from: 2027-12-24\n",
 		`a.yaml:8: Placement web: spec.template: set either path or chart`:                strings.Replace(placement, "path: apps/web", "defaultNamespace: a", 1),
 		`a.yaml:7: Placement web: spec.clusters.selector: an empty`:                       strings.Replace(placement, "all: true", "selector: {}", 1),
 		`a.yaml:7: Placement web: spec.clusters.names[1]: Duplicate`:                      strings.Replace(placement, "all: true", "names: [a, a]", 1),
@@ -96,7 +105,7 @@ func TestAFaultRefusesTheFolderAndNamesItsLine(t *testing.T) {
 		`a.yaml:1: SpokeCluster a.b: a cluster's name is a DNS label`:                     strings.Replace(cluster, "edge", "a.b", 1),
 		`a.yaml:8: SpokeCluster edge: is cluster-scoped`:                                  cluster + "  namespace: fleet\n",
 		`a.yaml:5: GitRepository apps: spec.interval cannot be decoded`:                   strings.Replace(repository, "1m", "9999999h", 1),
-		`a.yaml:6: GitRepository apps: spec.url: should match`:                            strings.Replace(repository, "https://", "ftp://me:hunter2@", 1),
+		`a.yaml:6: GitRepository apps: spec.url: must be a URL that starts with`:          strings.Replace(repository, "https://", "ftp://me:hunter2@", 1),
 	} {
 		contents, err := fleetrepo.Load(folder(text), "fleet", "fleet")
 		if contents != nil || err == nil || !strings.Contains(err.Error(), "fleet/sub/"+want) || strings.Contains(err.Error(), "hunter2") {

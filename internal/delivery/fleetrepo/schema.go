@@ -147,7 +147,7 @@ func describe(err *field.Error, labels map[string]string) fieldError {
 	}
 	message := err.Type.String()
 	if err.Detail != "" {
-		message = strings.TrimPrefix(err.Detail, err.Field+" in body ")
+		message = inWords(strings.TrimPrefix(err.Detail, err.Field+" in body "))
 	}
 	if path == "" {
 		return fieldError{path, message}
