@@ -42,7 +42,7 @@ func (d *decider) pruneGate() rollout.Pruning {
 	if !limits.Set() {
 		return rollout.Pruning{}
 	}
-	return rollout.Pruning{Limit: limits.Own, Previous: d.Placement.Status.Prune, Assess: d.assessWithOldCopies}
+	return rollout.Pruning{Limit: limits.Own, Previous: d.Placement.Status.Prune, Assess: d.assessPruning}
 }
 
 var errAgentAhead = errors.New("its agent has accepted a later statement than the hub has")
@@ -51,20 +51,24 @@ var errAgentAhead = errors.New("its agent has accepted a later statement than th
 // may accept at any moment. If that shows any deletion, it also compares with what the agent last accepted, so that the
 // deletions of the commits that a cluster has missed add up. A change that deletes nothing more is not held for those.
 func (d *decider) assessPruning(c rollout.Cluster) rollout.Excess {
+	if d.Placement.Spec.Mode == v1alpha1.ModeObserve {
+		return rollout.Excess{}
+	}
+	if excess := d.compareWithOldCopies(c); excess != (rollout.Excess{}) {
+		return excess
+	}
 	b := d.Bundles[c.Name]
 	switch {
-	case d.Placement.Spec.Mode == v1alpha1.ModeObserve:
-		return rollout.Excess{}
 	case b == nil || b.Statement.Action == "": // It may have lost its Bundle, as in a restore.
 		return d.compareWithAccepted(c)
 	case c.Issued.AgentAhead:
-		return unknownContent(c, errAgentAhead)
+		return unknownContent(c.Name, errAgentAhead)
 	case b.Statement.Action != bundle.Apply:
 		return rollout.Excess{} // The removal has passed its own gate.
 	case b.accepted() && d.PruneLimits().Exceeded(b.Statement.Objects, b.Statement.Objects) == "":
 		return rollout.Excess{}
 	}
-	excess, deletes := d.compareWith(c, history.ShortID(b.Statement.ContentID))
+	excess, deletes := d.compareWith(c, c.Name, history.ShortID(b.Statement.ContentID))
 	if excess != (rollout.Excess{}) || !deletes || b.accepted() {
 		return excess
 	}
@@ -74,20 +78,39 @@ func (d *decider) assessPruning(c rollout.Cluster) rollout.Excess {
 func (d *decider) compareWithAccepted(c rollout.Cluster) rollout.Excess {
 	id, err := d.Running.Accepted(c.Name)
 	if err != nil {
-		return unknownContent(c, err)
+		return unknownContent(c.Name, err)
 	}
 	if id == "" || id == history.ShortID(c.ContentID) {
 		return rollout.Excess{}
 	}
-	excess, _ := d.compareWith(c, id)
+	excess, _ := d.compareWith(c, c.Name, id)
 	return excess
 }
 
-// compareWith compares a cluster's new content with an earlier one, and also reports whether it drops anything.
-func (d *decider) compareWith(c rollout.Cluster, id string) (_ rollout.Excess, deletes bool) {
-	before, err := d.Running.Content(c.Name, id)
+// compareWithOldCopies keeps a held change held when its Placement moves: the replacement would get it as a first
+// delivery, and the old copy would then go with all its objects. It compares two clusters only while a change is held, as
+// their objects may differ for other reasons.
+func (d *decider) compareWithOldCopies(c rollout.Cluster) rollout.Excess {
+	if held := d.Placement.Status.Prune; d.view.Schedule == nil || held == nil || held.Cause == "" || d.Runs(c.Name) {
+		return rollout.Excess{}
+	}
+	for _, old := range d.view.Clusters {
+		if old.Selected || !old.Attached || old.Issued.Action != bundle.Apply {
+			continue
+		}
+		if excess, _ := d.compareWith(c, old.Name, history.ShortID(old.Issued.ContentID)); excess != (rollout.Excess{}) {
+			return excess
+		}
+	}
+	return rollout.Excess{}
+}
+
+// compareWith compares c's new content with an earlier one of a cluster, which is c itself unless the Placement moves.
+// It also reports whether the new content drops anything.
+func (d *decider) compareWith(c rollout.Cluster, cluster, id string) (_ rollout.Excess, deletes bool) {
+	before, err := d.Running.Content(cluster, id)
 	if err != nil {
-		return unknownContent(c, err), true
+		return unknownContent(cluster, err), true
 	}
 	if before.Content.Policy.Mode == v1alpha1.ModeObserve {
 		return rollout.Excess{}, false // It owns nothing.
@@ -98,7 +121,7 @@ func (d *decider) compareWith(c rollout.Cluster, id string) (_ rollout.Excess, d
 		return rollout.Excess{}, deleted.Count() > 0
 	}
 	d.WaitsForOthers = true
-	contents, planning := d.others().contents(c.Name)
+	contents, planning := d.others().contents(cluster)
 	for _, other := range contents {
 		deleted = counter.Without(deleted, other)
 	}
@@ -112,7 +135,7 @@ func (d *decider) compareWith(c rollout.Cluster, id string) (_ rollout.Excess, d
 	if len(planning) > 0 {
 		return rollout.Excess{Undecided: true}, true
 	}
-	return rollout.Excess{Cause: describeDeletions{c.Name, deleted, limit}}, true
+	return rollout.Excess{Cause: describeDeletions{cluster, deleted, limit}}, true
 }
 
 // contents returns what the other Placements are known to want on a cluster, and names the Placements and Fleets that
@@ -151,6 +174,6 @@ func (d describeUnknown) String() string {
 	return fmt.Sprintf("it may delete more than pruneLimit allows, as the hub cannot tell what %s runs: %s", d.cluster, d.cause)
 }
 
-func unknownContent(c rollout.Cluster, err error) rollout.Excess {
-	return rollout.Excess{Cause: describeUnknown{c.Name, err.Error()}}
+func unknownContent(cluster string, err error) rollout.Excess {
+	return rollout.Excess{Cause: describeUnknown{cluster, err.Error()}}
 }

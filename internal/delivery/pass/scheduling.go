@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"pennant.dev/pennant/api/v1alpha1"
-	"pennant.dev/pennant/internal/delivery/history"
 	"pennant.dev/pennant/internal/delivery/rollout"
 	"pennant.dev/pennant/internal/delivery/selection"
 	"pennant.dev/pennant/internal/kube/condition"
@@ -148,29 +147,6 @@ func (in *Inputs) describeSchedule() *rollout.Schedule {
 		}
 	}
 	return s
-}
-
-// assessWithOldCopies is assessPruning, but keeps a held change held when its Placement moves: the replacement would get
-// it as a first delivery, and the old copy would then go with all its objects. It compares two clusters only while a
-// change is held, as their objects may differ for other reasons.
-func (d *decider) assessWithOldCopies(c rollout.Cluster) rollout.Excess {
-	if held := d.Placement.Status.Prune; d.view.Schedule == nil || held == nil || held.Cause == "" || d.Runs(c.Name) {
-		return d.assessPruning(c)
-	}
-	for _, old := range d.view.Clusters {
-		if old.Selected || !old.Attached || old.Issued.Action != bundle.Apply {
-			continue
-		}
-		before, err := d.Running.Content(old.Name, history.ShortID(old.Issued.ContentID))
-		if err != nil {
-			return unknownContent(old, err)
-		}
-		deleted := d.Running.Counter().Compare(&before.Content, &d.plan.Clusters[c.Name].Content)
-		if limit := d.PruneLimits().Exceeded(deleted.Count(), deleted.Total); limit != "" {
-			return rollout.Excess{Cause: describeDeletions{old.Name, deleted, limit}}
-		}
-	}
-	return d.assessPruning(c)
 }
 
 // nextFailover returns when time alone may fail a cluster over, or zero.
