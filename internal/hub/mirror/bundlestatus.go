@@ -52,11 +52,9 @@ func (w *bundleWriter) write(ctx context.Context, key client.ObjectKey) error {
 		return err
 	}
 	// Postpone only a Ready report, and only while the status shows that it is out of date.
-	if report.GetState() == wire.BundleReport_STATE_READY && current.Status.ObservedGeneration != current.Generation {
-		if wait := w.bursts.reportDelay(placementOf(current), time.Now()); wait > 0 {
-			w.queue.addAfter(key, wait)
-			return nil
-		}
+	if report.GetState() == wire.BundleReport_STATE_READY && current.Status.ObservedGeneration != current.Generation &&
+		w.bursts.postpone(placementOf(current), key, w.queue.add) {
+		return nil
 	}
 	updated := current.DeepCopy()
 	switch {

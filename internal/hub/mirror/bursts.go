@@ -23,6 +23,8 @@ const (
 type bursts struct {
 	mu          sync.Mutex
 	byPlacement map[client.ObjectKey]burst
+	// postponed has the Bundles whose reports wait, by Placement. One goroutine waits for each entry.
+	postponed map[client.ObjectKey][]client.ObjectKey
 }
 
 type burst struct {
@@ -47,10 +49,41 @@ func (b *bursts) note(placement client.ObjectKey, now time.Time) {
 	b.byPlacement[placement] = burst{envelopes: current.envelopes + 1, began: current.began, last: now}
 }
 
-// reportDelay returns how long to postpone a Placement's Ready reports; 0 if they are due.
-func (b *bursts) reportDelay(placement client.ObjectKey, now time.Time) time.Duration {
+// postpone reports whether a Bundle's Ready report has to wait. If so, it calls resume with the Bundle once that is due.
+// All calls must give the same resume.
+func (b *bursts) postpone(placement, bundle client.ObjectKey, resume func(client.ObjectKey)) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.reportDelay(placement, time.Now()) == 0 {
+		return false
+	}
+	if b.postponed == nil {
+		b.postponed = map[client.ObjectKey][]client.ObjectKey{}
+	}
+	if b.postponed[placement] == nil {
+		go b.resumeWhenDue(placement, resume)
+	}
+	b.postponed[placement] = append(b.postponed[placement], bundle)
+	return true
+}
+
+func (b *bursts) resumeWhenDue(placement client.ObjectKey, resume func(client.ObjectKey)) {
+	b.mu.Lock()
+	for delay := b.reportDelay(placement, time.Now()); delay > 0; delay = b.reportDelay(placement, time.Now()) {
+		b.mu.Unlock()
+		time.Sleep(delay)
+		b.mu.Lock()
+	}
+	due := b.postponed[placement]
+	delete(b.postponed, placement)
+	b.mu.Unlock()
+	for _, bundle := range due {
+		resume(bundle)
+	}
+}
+
+// reportDelay returns how long a Placement's Ready reports wait at least; 0 if they are due. The caller holds the lock.
+func (b *bursts) reportDelay(placement client.ObjectKey, now time.Time) time.Duration {
 	current := b.byPlacement[placement]
 	if current.envelopes < burstSize {
 		return 0

@@ -1,7 +1,9 @@
 package mirror
 
 import (
+	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,6 +36,37 @@ func TestReportsWaitOnlyForALargeBurstAndNotForLong(t *testing.T) {
 		if got := b.reportDelay(c.asks, now.Add(c.later)); got != c.want {
 			t.Errorf("%s: reports wait %s, want %s", name, got, c.want)
 		}
+	}
+}
+
+func TestAPostponedReportIsTakenUpOnceWhenItIsDue(t *testing.T) {
+	const apart = 100 * time.Millisecond
+	for lasts, want := range map[time.Duration]time.Duration{time.Second: time.Second + burstGap, time.Minute: maxBurstDelay} {
+		synctest.Test(t, func(t *testing.T) {
+			var b bursts
+			web, began, resumed := client.ObjectKey{Name: "web"}, time.Now(), make(chan string, 1000)
+			resume := func(bundle client.ObjectKey) { resumed <- fmt.Sprint(bundle.Name, " after ", time.Since(began)) }
+			for range burstSize {
+				b.note(web, began)
+			}
+			for _, name := range []string{"web.a", "web.b"} {
+				if !b.postpone(web, client.ObjectKey{Name: name}, resume) {
+					t.Fatalf("%s does not wait", name)
+				}
+			}
+			for time.Since(began) < lasts {
+				time.Sleep(apart)
+				b.note(web, time.Now())
+			}
+			for _, name := range []string{"web.a", "web.b"} {
+				if got := <-resumed; got != fmt.Sprint(name, " after ", want) {
+					t.Errorf("in a burst of %s it resumes %s, want %s after %s", lasts, got, name, want)
+				}
+			}
+			if synctest.Wait(); b.postpone(web, client.ObjectKey{Name: "web.c"}, resume) || len(resumed)+len(b.postponed) > 0 {
+				t.Errorf("after a burst of %s, %d more are resumed, and %v wait", lasts, len(resumed), b.postponed)
+			}
+		})
 	}
 }
 
