@@ -3,7 +3,6 @@ package decode
 import (
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -11,27 +10,22 @@ import (
 )
 
 // withDirectDecoding speeds up the JSON serializers of a dynamic client. They scan an object six times to find its
-// kind, validate it and decode it, and four more if it comes in a watch event.
+// kind, validate it and decode it.
 func withDirectDecoding(standard runtime.NegotiatedSerializer) runtime.NegotiatedSerializer {
 	mediaTypes := slices.Clone(standard.SupportedMediaTypes())
 	for i := range mediaTypes {
 		if info := &mediaTypes[i]; info.MediaType == runtime.ContentTypeJSON {
-			stream := *info.StreamSerializer
-			stream.Serializer = direct{stream.Serializer}
-			info.Serializer, info.StreamSerializer = direct{info.Serializer}, &stream
+			info.Serializer = direct{info.Serializer}
 		}
 	}
 	return negotiated{standard, mediaTypes}
 }
 
-// direct decodes watch events and objects with a name. It leaves the rest, such as a Status, and all errors, to the
+// direct decodes objects with a name. It leaves the rest, such as a Status, and all errors, to the
 // standard serializer.
 type direct struct{ runtime.Serializer }
 
 func (d direct) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	if event, isEvent := into.(*metav1.WatchEvent); isEvent && splitEvent(data, event) {
-		return event, &schema.GroupVersionKind{}, nil
-	}
 	target, untyped := into.(*unstructured.Unstructured)
 	if into == nil {
 		target, untyped = &unstructured.Unstructured{}, true

@@ -39,6 +39,10 @@ type salvaging struct {
 }
 
 func (s salvaging) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	// The standard serializer would scan an event four times, and refuse one whose object is nested to the limit.
+	if event, isEvent := into.(*metav1.WatchEvent); isEvent && splitEvent(data, event) {
+		return event, &schema.GroupVersionKind{}, nil
+	}
 	object, kind, err := s.Serializer.Decode(data, defaults, into)
 	if err == nil {
 		return object, kind, nil
@@ -46,8 +50,7 @@ func (s salvaging) Decode(data []byte, defaults *schema.GroupVersionKind, into r
 	if into == nil && kind != nil {
 		into, _ = s.types.New(*kind) // An unknown kind leaves it nil, and the first error says so.
 	}
-	event, isEvent := into.(*metav1.WatchEvent)
-	if isEvent && splitEvent(data, event) || into != nil && Salvage(data, into) {
+	if into != nil && Salvage(data, into) {
 		return into, new(into.GetObjectKind().GroupVersionKind()), nil
 	}
 	return object, kind, err
