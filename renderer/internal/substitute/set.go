@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"pennant.dev/pennant/internal/kube/expr"
+	"pennant.dev/pennant/internal/kube/manifest"
 	"pennant.dev/pennant/renderer/internal/built"
 )
 
@@ -31,17 +32,19 @@ type Set struct {
 	Shared []Object
 	// Positions are the indexes in build order of the objects that Render returns.
 	Positions []int
+	// Places says where each object is written, in build order.
+	Places []manifest.Place
 
-	sources    []built.Object
-	skeletons  []*skeleton
-	rehashed   []*skeleton
-	scopes     built.Scopes
-	varyingIDs bool
+	skeletons []*skeleton
+	rehashed  []*skeleton
+	scopes    built.Scopes
+	// sources is nil unless IDs vary, so that Render must check them. Each cluster may have a Set of its own.
+	sources []built.Object
 }
 
 // Compile separates the objects that vary by cluster from those that do not.
 func Compile(objects []built.Object, namespace Namespace) (*Set, error) {
-	set := &Set{sources: objects, scopes: built.ScopesOf(objects), varyingIDs: namespace.PerCluster}
+	set := &Set{Places: make([]manifest.Place, len(objects)), scopes: built.ScopesOf(objects)}
 	renamed, err := renamedGenerators(objects)
 	if err != nil {
 		return nil, err
@@ -49,6 +52,7 @@ func Compile(objects []built.Object, namespace Namespace) (*Set, error) {
 	seen := built.NewSeen(set.scopes, namespace.Name)
 	for i := range objects {
 		object := &objects[i]
+		set.Places[i] = object.Place
 		// With a namespace for each cluster, only Render can tell whether these collide.
 		if !namespace.PerCluster || object.Namespace != "" {
 			if err := seen.Add(object.ID, object.Place); err != nil {
@@ -72,7 +76,9 @@ func Compile(objects []built.Object, namespace Namespace) (*Set, error) {
 			continue
 		}
 		set.skeletons, set.Positions = append(set.skeletons, skeleton), append(set.Positions, i)
-		set.varyingIDs = set.varyingIDs || skeleton.varyingID
+		if skeleton.varyingID || namespace.PerCluster {
+			set.sources = objects
+		}
 		if slices.Contains(renamed, object) {
 			set.rehashed = append(set.rehashed, skeleton)
 		}
@@ -113,7 +119,7 @@ func (s *Set) Render(scope *expr.Scope, defaultNamespace string) ([]Object, erro
 			return nil, err
 		}
 	}
-	if s.varyingIDs {
+	if s.sources != nil {
 		return own, s.checkUnique(own, defaultNamespace)
 	}
 	return own, nil
