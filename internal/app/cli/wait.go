@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,10 +20,11 @@ import (
 	"pennant.dev/pennant/internal/ops/overview"
 )
 
-const waitPoll = 200 * time.Millisecond
-
-// withdrawalsRest is how many times as long as a reading of the withdrawals took, the next one waits.
-const withdrawalsRest = 20
+// restAfter returns how long to wait before the hub is read again. It grows with the time that the last reading took, so
+// that waiting for a large fleet leaves the API server to the delivery.
+func restAfter(reading time.Duration) time.Duration {
+	return min(max(5*reading, 200*time.Millisecond), 5*time.Second)
+}
 
 var revisionPattern = regexp.MustCompile(`^(.*sha(1|256):)?[0-9a-fA-F]{4,64}$`)
 
@@ -63,9 +63,6 @@ type waiter struct {
 	// revision is cleared once the hub has fetched it: a later push may follow.
 	revision string
 	started  time.Time
-	// withdrawals are read again at nextWithdrawals, or once nothing else is left to wait for.
-	withdrawals     []overview.Withdrawal
-	nextWithdrawals time.Time
 	// requested holds, for each source asked to fetch, the request that it had last handled.
 	requested map[string]string
 	// shown is the last line printed about each object.
@@ -87,6 +84,7 @@ func (w *waiter) run(ctx context.Context) error {
 	}
 	var pending []string
 	for {
+		began := time.Now()
 		steps, err := w.readSteps(ctx)
 		if err == nil {
 			if pending, err = w.show(steps); err != nil {
@@ -102,7 +100,7 @@ func (w *waiter) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w, waiting for:\n  %s", context.Cause(ctx), strings.Join(pending, "\n  "))
-		case <-time.After(waitPoll):
+		case <-time.After(restAfter(time.Since(began))):
 		}
 	}
 }
@@ -144,14 +142,8 @@ func (w *waiter) readSteps(ctx context.Context) ([]overview.Step, error) {
 	}
 	if w.placement == "" {
 		steps := namespace.Progress()
-		// To find the withdrawals, the API server goes through every Bundle. On a large fleet that is too much for each poll.
-		unready := slices.ContainsFunc(steps, func(step overview.Step) bool { return step.Phase != condition.Ready })
-		if !unready || time.Now().After(w.nextWithdrawals) {
-			asked := time.Now()
-			w.withdrawals, err = namespace.Withdrawals(ctx, w.hub)
-			w.nextWithdrawals = time.Now().Add(withdrawalsRest * time.Since(asked))
-		}
-		for _, withdrawal := range w.withdrawals {
+		withdrawals, err := namespace.Withdrawals(ctx, w.hub)
+		for _, withdrawal := range withdrawals {
 			steps = append(steps, withdrawal.Step)
 		}
 		return steps, err
