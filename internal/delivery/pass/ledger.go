@@ -66,22 +66,28 @@ func versionOf(p *v1alpha1.Placement, source *sources.Snapshot) specVersion {
 // sharedVersion identifies the inputs that a namespace's Placements have in common, but for the clusters.
 type sharedVersion struct {
 	// sets is the version of the ClusterSets and the PlacementDefaults.
-	sets    string
-	commits map[string]*commits.Commit
+	sets string
+	// commits are in the order of their Fleets' names.
+	commits []*commits.Commit
 }
 
 func (in *Inputs) sharedVersion() sharedVersion {
-	version := sharedVersion{sets: in.SetsVersion() + in.DefaultsVersion(), commits: map[string]*commits.Commit{}}
-	for fleet, commit := range in.Pinned {
+	version := sharedVersion{sets: in.SetsVersion() + in.DefaultsVersion()}
+	var fleets []string
+	for fleet := range in.Pinned {
 		if fleet.Namespace == in.Key.Namespace {
-			version.commits[fleet.Name] = commit
+			fleets = append(fleets, fleet.Name)
 		}
+	}
+	slices.Sort(fleets)
+	for _, name := range fleets {
+		version.commits = append(version.commits, in.Pinned[types.NamespacedName{Namespace: in.Key.Namespace, Name: name}])
 	}
 	return version
 }
 
 func (v sharedVersion) equal(other sharedVersion) bool {
-	return v.sets == other.sets && maps.Equal(v.commits, other.commits)
+	return v.sets == other.sets && slices.Equal(v.commits, other.commits)
 }
 
 // SetsVersion changes whenever a ClusterSet does.

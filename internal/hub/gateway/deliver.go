@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -41,6 +42,10 @@ func (g *gateway) Deliver(stream grpc.BidiStreamingServer[wire.AgentReport, wire
 	})
 }
 
+// restPerBundle spaces a stream's messages. Each is worked out from all of the cluster's Bundles, so a commit to all its
+// Placements would otherwise cost their square.
+const restPerBundle = 200 * time.Microsecond
+
 // stateSender works out the messages of one Deliver stream.
 type stateSender struct {
 	*gateway
@@ -51,16 +56,23 @@ type stateSender struct {
 
 	started       bool
 	keyGeneration int64
+	restEnds      time.Time
 }
 
 // next returns the message to send, or nil if there is none until the next change. A message always brings the agent
 // to one moment of the cache, so that it never learns of a change before one that was written earlier.
 func (s *stateSender) next(ctx context.Context) (*wire.DesiredState, error) {
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-time.After(time.Until(s.restEnds)):
+	}
 	s.Bundles.Hold(s.cluster)
 	bundles, err := s.bundlesOf(ctx, s.cluster)
 	if err != nil {
 		return nil, s.unavailable(err)
 	}
+	s.restEnds = time.Now().Add(time.Duration(len(bundles)) * restPerBundle)
 	for i := range bundles {
 		if bundles[i], err = s.Bundles.Whole(ctx, bundles[i]); err != nil {
 			return nil, s.unavailable(err)
