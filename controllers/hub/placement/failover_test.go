@@ -218,6 +218,20 @@ func TestAMoveIsNoWayAroundAHeldPrune(t *testing.T) {
 	s.awaitVerdict(first, rollout.ReasonWithdrawing)
 }
 
+func TestAHeldPruneEndsDuringAMoveOnceAnotherPlacementTakesTheObjects(t *testing.T) {
+	s := newSites(t, func(p *v1alpha1.Placement) { p.Spec.PruneLimit = new(intstr.FromInt32(0)) })
+	first := s.awaitCopies(1)[0]
+	s.reportReady(first)
+	s.awaitReason("app", v1alpha1.ReasonHealthy)
+	s.push(map[string]string{"app": "renamed", "heir": "app"})
+	s.awaitMessage("app", "pruneLimit is 0")
+	s.check(admin.Patch(t.Context(), &v1alpha1.SpokeCluster{ObjectMeta: metav1.ObjectMeta{Name: first}}, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"drain":true}}`))))
+	s.awaitVerdict(first, rollout.ReasonMoving)
+	s.awaitCopies(1)
+	s.place("heir", func(p *v1alpha1.Placement) { p.Spec.Clusters = v1alpha1.ClusterSelection{Names: []string{first}} })
+	s.awaitCopies(2)
+}
+
 func TestADependencyOutlivesAnOldCopy(t *testing.T) {
 	only := func(names ...string) func(*v1alpha1.Placement) {
 		return func(p *v1alpha1.Placement) { p.Spec.Clusters = v1alpha1.ClusterSelection{Names: names} }
