@@ -67,6 +67,13 @@ func Undecided(handovers []bundle.Handover) bool {
 // Revise has the statement signed again with just those of them that are wanted.
 func Handovers(wants []Want, leftovers Leftovers) (handovers []bundle.Handover) {
 	mayBeLeft, named := leftovers.matcher(), 0
+	var wanted []bundle.ObjectKey
+	collect := func(key bundle.ObjectKey) bool { // A range over each want's objects would allocate for each.
+		if mayBeLeft(key) {
+			wanted, named = append(wanted, key), named+1
+		}
+		return named <= maxNamed
+	}
 	for _, want := range wants {
 		switch {
 		case !leftovers.Accepted || want.Certainty == Planning:
@@ -76,18 +83,11 @@ func Handovers(wants []Want, leftovers Leftovers) (handovers []bundle.Handover) 
 		case want.Certainty == Unknown:
 			return []bundle.Handover{{To: want.Name, Any: true}}
 		}
-		handover := bundle.Handover{To: want.Name}
-		for key := range want.Objects {
-			if !mayBeLeft(key) {
-				continue
-			}
-			if named++; named > maxNamed {
-				return []bundle.Handover{{To: want.Name, Any: true}}
-			}
-			handover.Objects = append(handover.Objects, key)
+		if want.Objects(collect); named > maxNamed {
+			return []bundle.Handover{{To: want.Name, Any: true}}
 		}
-		if len(handover.Objects) > 0 {
-			handovers = append(handovers, handover)
+		if len(wanted) > 0 {
+			handovers, wanted = append(handovers, bundle.Handover{To: want.Name, Objects: wanted}), nil
 		}
 	}
 	return handovers

@@ -34,8 +34,9 @@ func EncodeLeftovers(objects []bundle.ObjectKey) *v1alpha1.Leftovers {
 		return nil
 	}
 	hashes := make([]uint32, len(objects))
+	var h hasher
 	for i, key := range objects {
-		hashes[i] = hashOf(key)
+		hashes[i] = h.hash(key)
 	}
 	slices.Sort(hashes)
 	list := &v1alpha1.Leftovers{}
@@ -51,10 +52,15 @@ func (l Leftovers) matcher() func(bundle.ObjectKey) bool {
 	for rest := l.Hashes; len(rest) >= hashBytes; rest = rest[hashBytes:] {
 		listed[binary.BigEndian.Uint32(rest)] = true
 	}
-	return func(key bundle.ObjectKey) bool { return !l.Listed || listed[hashOf(key)] }
+	var h hasher
+	return func(key bundle.ObjectKey) bool { return !l.Listed || listed[h.hash(key)] }
 }
 
-// hashOf leaves out the namespace, because the hub cannot tell which kinds have one.
-func hashOf(key bundle.ObjectKey) uint32 {
-	return crc32.ChecksumIEEE([]byte(key.Group + "/" + key.Kind + "/" + key.Name))
+// hasher has a buffer for all the keys that it hashes.
+type hasher struct{ text []byte }
+
+// hash leaves out the namespace, because the hub cannot tell which kinds have one.
+func (h *hasher) hash(key bundle.ObjectKey) uint32 {
+	h.text = append(h.text[:0], key.Group+"/"+key.Kind+"/"+key.Name...)
+	return crc32.ChecksumIEEE(h.text)
 }
