@@ -19,6 +19,7 @@ import (
 	"pennant.dev/pennant/api/v1alpha1"
 	"pennant.dev/pennant/internal/delivery/ownership"
 	"pennant.dev/pennant/internal/delivery/rollout"
+	"pennant.dev/pennant/internal/hub/snapshots"
 	"pennant.dev/pennant/internal/kube/condition"
 	"pennant.dev/pennant/internal/ops/steer"
 	"pennant.dev/pennant/internal/protocol/bundle"
@@ -212,6 +213,14 @@ func TestAMoveIsNoWayAroundAHeldPrune(t *testing.T) {
 	if pending := s.app.Status.PendingApproval; pending == nil || pending.Gate != v1alpha1.GatePrune {
 		t.Fatalf("the pending approval is %v", pending)
 	}
+	s.awaitCopies(1)
+
+	// After a restart, what the old copy runs is in no plan.
+	s.stop()
+	s.options.Snapshots = snapshots.New()
+	s.push(map[string]string{"app": "renamed"})
+	s.start()
+	s.awaitMessage("app", "the hub cannot tell what "+first+" runs")
 	s.awaitCopies(1)
 	s.approveRemoval(s.app)
 	s.reportReady(besides(s.awaitCopies(2), first))

@@ -129,7 +129,8 @@ func (r *runningContent) Content(cluster, id string) (*pass.Rendered, error) {
 			cache.names[key] = entry.Table[cluster].Names
 		}
 	}
-	if planned := r.in.Planned(cluster); cache.names[key] == cache.counter.NamesID(&planned.Content) {
+	// The old copy of a move has no plan.
+	if planned := r.in.Planned(cluster); planned != nil && cache.names[key] == cache.counter.NamesID(&planned.Content) {
 		return planned, nil
 	}
 	if err := cache.unknown[key]; err != nil {

@@ -98,8 +98,8 @@ func (d *decider) compareWithOldCopies(c rollout.Cluster) rollout.Excess {
 		if old.Selected || !old.Attached || old.Issued.Action != bundle.Apply {
 			continue
 		}
-		if excess, _ := d.compareWith(c, old.Name, history.ShortID(old.Issued.ContentID)); excess != (rollout.Excess{}) {
-			return excess
+		if excess, _ := d.compareWith(c, old.Name, history.ShortID(old.Issued.ContentID)); excess.Cause != nil {
+			return rollout.Excess{Cause: excess.Cause} // Undecided would take the cause out of the status, and so end this comparison.
 		}
 	}
 	return rollout.Excess{}
@@ -132,10 +132,7 @@ func (d *decider) compareWith(c rollout.Cluster, cluster, id string) (_ rollout.
 	for _, name := range planning {
 		d.awaitPlan(name)
 	}
-	if len(planning) > 0 {
-		return rollout.Excess{Undecided: true}, true
-	}
-	return rollout.Excess{Cause: describeDeletions{cluster, deleted, limit}}, true
+	return rollout.Excess{Cause: describeDeletions{cluster, deleted, limit}, Undecided: len(planning) > 0}, true
 }
 
 // contents returns what the other Placements are known to want on a cluster, and names the Placements and Fleets that

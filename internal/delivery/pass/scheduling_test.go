@@ -1,14 +1,20 @@
 package pass
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"pennant.dev/pennant/api/v1alpha1"
+	"pennant.dev/pennant/internal/delivery/plan"
+	"pennant.dev/pennant/internal/delivery/prune"
+	"pennant.dev/pennant/internal/delivery/rollout"
 	"pennant.dev/pennant/internal/delivery/selection"
 	"pennant.dev/pennant/internal/kube/condition"
+	"pennant.dev/pennant/renderer"
 )
 
 func TestTheFirstClusterOfAWideOutageIsNotFailedOverAtOnce(t *testing.T) {
@@ -37,5 +43,34 @@ func TestAnOldCopyKeepsItsDependenciesWhileItsPlacementCannotBePlanned(t *testin
 		if wants := ledger.Read(New(dependency), []*v1alpha1.Placement{app.Placement}).wants(edge); len(wants) != want {
 			t.Errorf("with the scheduling %v, it wants %+v", scheduling, wants)
 		}
+	}
+}
+
+// runs is a Running that has one content for every cluster.
+type runs struct {
+	content *Rendered
+	counter prune.Counter
+}
+
+func (*runs) Accepted(string) (string, error)             { return "", nil }
+func (r *runs) Content(string, string) (*Rendered, error) { return r.content, nil }
+func (r *runs) Counter() *prune.Counter                   { return &r.counter }
+
+// Without its cause in the status, the next pass would take the replacement for a new cluster, and deliver to it.
+func TestAPruneStaysHeldInAMoveWhileOtherPlacementsArePlanned(t *testing.T) {
+	configMap := func(name string) *Rendered {
+		object := renderer.Object{APIVersion: "v1", Kind: "ConfigMap", Name: name, JSON: []byte("{}")}
+		return newRendered(plan.Target{Cluster: &v1alpha1.SpokeCluster{}, Content: plan.Content{Shared: &renderer.ObjectSet{Objects: []renderer.Object{object}, Digest: name}}}, nil)
+	}
+	in := pruning(nil, condition.Ready.Because(v1alpha1.ReasonHealthy, ""))
+	in.Clusters["new"], in.Identities["new"] = in.Clusters[edge], in.Identities[edge]
+	in.plan.Clusters, in.Running = map[string]*Rendered{"new": configMap("renamed")}, &runs{content: configMap("old")}
+	in.Placement.Spec.PruneLimit, in.Placement.Status.Prune = new(intstr.FromInt32(0)), &v1alpha1.PruneStatus{Cause: "it deletes from edge"}
+	p := New(in)
+	p.view.Schedule = &rollout.Schedule{Copies: 1}
+	unplanned := &v1alpha1.Placement{ObjectMeta: metav1.ObjectMeta{Name: "other"}}
+	d, err := p.Decide(func() *Others { return new(Ledger).Read(p, []*v1alpha1.Placement{unplanned}) })
+	if err != nil || len(d.Deliver) > 0 || !d.RetrySoon || !strings.Contains(d.Prune.Cause, "it deletes 1 of 1") {
+		t.Errorf("it delivers to %v, retries soon: %t, and records %+v: %v", d.Deliver, d.RetrySoon, d.Prune, err)
 	}
 }

@@ -95,7 +95,7 @@ func (r progress) checkPruning() {
 		default:
 			excess := r.Pruning.Assess(c)
 			undecided = undecided || excess.Undecided
-			if excess.Cause != nil {
+			if excess.Cause != nil && !excess.Undecided {
 				over, cause = append(over, c.Name), cmp.Or(cause, excess.Cause)
 			}
 		}
