@@ -21,9 +21,13 @@ import (
 )
 
 // restAfter returns how long to wait before the hub is read again. It grows with the time that the last reading took, so
-// that waiting for a large fleet leaves the API server to the delivery.
-func restAfter(reading time.Duration) time.Duration {
-	return min(max(5*reading, 200*time.Millisecond), 5*time.Second)
+// that waiting for a large fleet leaves the API server to the delivery. It leaves time for a reading before the timeout.
+func restAfter(ctx context.Context, reading time.Duration) time.Duration {
+	rest := min(5*reading, 5*time.Second)
+	if deadline, set := ctx.Deadline(); set {
+		rest = min(rest, time.Until(deadline)-2*reading)
+	}
+	return max(rest, 200*time.Millisecond)
 }
 
 var revisionPattern = regexp.MustCompile(`^(.*sha(1|256):)?[0-9a-fA-F]{4,64}$`)
@@ -100,7 +104,7 @@ func (w *waiter) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w, waiting for:\n  %s", context.Cause(ctx), strings.Join(pending, "\n  "))
-		case <-time.After(restAfter(time.Since(began))):
+		case <-time.After(restAfter(ctx, time.Since(began))):
 		}
 	}
 }
